@@ -6,7 +6,7 @@ from vbow._compute.jit import inline, kernel
 from vbow._compute.signatures import hamming
 
 _MAX_TURN = np.radians(30)
-_MAX_ZOOM = 1.7
+MAX_ZOOM = 1.7
 _MAX_DRIFT = 0.25  # of the distance from the seed: what perspective and a rough angle add
 
 
@@ -74,7 +74,7 @@ def largest_consensus(
             error = _squared_length(targets[i] - targets[seed] - step)
             agrees[i] = (
                 (abs(change.imag) < slope * change.real)
-                & (_MAX_ZOOM**-2 < _squared_length(change) < _MAX_ZOOM**2)
+                & (MAX_ZOOM**-2 < _squared_length(change) < MAX_ZOOM**2)
                 & (error < tolerance**2 + _MAX_DRIFT**2 * _squared_length(step))
             )
             count += agrees[i]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vbow._compute.matching import largest_consensus, mutual_matches
+from vbow._compute.matching import MAX_ZOOM, largest_consensus, mutual_matches
 from vbow._opencv import import_opencv
 from vbow._search.features import Query
 
@@ -67,7 +67,8 @@ def verify(query: Query, keypoints: np.ndarray) -> Matches:
         return nothing
     here, there = query.keypoints.take(pairs[0]), keypoints.take(pairs[1])
     tolerance = _TOLERANCE * float(max(map(np.ptp, keypoints["position"].T)))
-    chosen = _plausible(here, there, tolerance)
+    factors = _factors(here, there)
+    chosen = _plausible(here, there, factors, tolerance)
     if len(chosen) < _MIN_MATCHES:
         return nothing
     sources, targets = (each["position"][chosen].astype(float) for each in (here, there))
@@ -77,7 +78,7 @@ def verify(query: Query, keypoints: np.ndarray) -> Matches:
     )
     if transform is None:
         return nothing
-    inliers = np.flatnonzero(is_inlier)
+    inliers = np.flatnonzero(is_inlier[:, 0] & _explains(transform, sources, factors[chosen]))
     # A place with two orientations is two keypoints, but one piece of evidence.
     inliers = inliers[np.unique(_as_complex(targets[inliers]), return_index=True)[1]]
     if len(inliers) < _MIN_MATCHES:
@@ -95,10 +96,23 @@ def _as_complex(points: np.ndarray) -> np.ndarray:
     return points[:, 1] + 1j * points[:, 0]
 
 
-def _plausible(here: np.ndarray, there: np.ndarray, tolerance: float) -> np.ndarray:
-    """The matches whose scales and orientations agree, which spares RANSAC most of its outliers."""
+def _factors(here: np.ndarray, there: np.ndarray) -> np.ndarray:
+    """Each match's change of scale and angle as a complex number, or NaN if they are unknown."""
     zooms = there["log_scale"].astype(float) - here["log_scale"]
-    factors = np.exp(zooms + 1j * (there["orientation"].astype(float) - here["orientation"]))
+    return np.exp(zooms + 1j * (there["orientation"].astype(float) - here["orientation"]))
+
+
+def _explains(transform: np.ndarray, sources: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """Where a homography scales as the keypoints do. One that fits by chance tends to collapse."""
+    depths = sources @ transform[2, :2] + transform[2, 2]
+    excess = np.linalg.det(transform) / depths**3 / np.abs(factors) ** 2  # of area
+    return np.isnan(factors) | ((excess > MAX_ZOOM**-2) & (excess < MAX_ZOOM**2))
+
+
+def _plausible(
+    here: np.ndarray, there: np.ndarray, factors: np.ndarray, tolerance: float
+) -> np.ndarray:
+    """The matches whose scales and orientations agree, which spares RANSAC most of its outliers."""
     if np.isnan(factors[0]):
         return np.arange(len(here))
     points = _as_complex(here["position"]), _as_complex(there["position"])
