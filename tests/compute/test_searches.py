@@ -123,6 +123,6 @@ def test_sliding_search_settles_most_patches_of_a_photo(size):
     centres = photo_patches(40, size, 0)
     words = SlidingSearch(centres, size)(PIXELS, range(100, 160), range(150, 350))
     settled = words[:, 0] != UNSETTLED
-    assert settled.mean() > 0.3
+    assert settled.mean() > 0.9
     x = patches_of(PIXELS[100 : 159 + size, 150 : 349 + size], size)
     assert_nearest(x[settled], centres, words[settled])

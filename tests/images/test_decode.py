@@ -9,6 +9,7 @@ import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import ExifTags, Image, ImageOps
 
+from vbow._images.decode import decode_path
 from vbow._images.read import ReadOptions, load, read_image
 
 RGB = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
@@ -79,15 +80,13 @@ def test_corrupt_exif_is_ignored(read, path, exif):
     assert_array_equal(read(path), read_image(RGB))
 
 
-def test_a_large_jpeg_is_decoded_at_reduced_size(path, monkeypatch):
+def test_a_large_jpeg_is_decoded_at_reduced_size(path):
     Image.radial_gradient("L").resize((803, 402)).save(path, "JPEG", exif=oriented(6))
     expected = read_image(read_image(path), max_side=100)
-    resize, sizes = Image.Image.resize, []
-    monkeypatch.setattr(
-        Image.Image, "resize", lambda self, *args: sizes.append(self.size) or resize(self, *args)
-    )
-    picture = load(path, ReadOptions(max_side=100), color=False)
-    assert (sizes, picture.source_shape) == ([(51, 101)], (803, 402))
+    options = ReadOptions(max_side=100)
+    assert decode_path(path, options).samples.shape == (101, 51)
+    picture = load(path, options, color=False)
+    assert picture.source_shape == (803, 402)
     assert_allclose(picture.pixels, expected, atol=0.03)
 
 

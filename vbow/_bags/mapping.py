@@ -1,8 +1,8 @@
 """Run a function over the blocks of every image, in parallel."""
 
+import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from vbow._compute.threads import checkpoint, spans
 from vbow._lazy import count_of
 from vbow._parallel import count_processes, count_threads, run_tasks
 
+_QUICK = 2e-4  # seconds for an image, most of which are then Python's
 _THREAD_BATCH = 16
 _PROCESS_BATCH = 128  # a batch carries the vocabulary with it
 
@@ -27,22 +28,7 @@ def map_images(
 
     `step` gives `n_jobs` and `verbose`. `n_threads` is above 1 where there are cores to spare.
     """
-    n_processes = count_processes(step.n_jobs)
-    n_workers = n_processes or count_threads(step.n_jobs)
-    n_threads = 1 if n_processes else max(1, n_workers // max(len(bags), 1))
-    size = min(-(-len(bags) // (8 * n_workers)), _PROCESS_BATCH if n_processes else _THREAD_BATCH)
-    arguments = arguments or [None] * len(bags)
-    positions = np.arange(len(bags))
-    tasks = [
-        (
-            function,
-            replace(bags, items=bags.items.take(positions[rows])),
-            n_threads,
-            arguments[rows],
-        )
-        for rows in spans(len(bags), max(size, 1))
-    ]
-    results = (result for batch in run_tasks(_map_batch, tasks, step.n_jobs) for result in batch)
+    results = _map_images(function, bags, arguments or [None] * len(bags), step.n_jobs)
     if not step.verbose:
         return results
     with warnings.catch_warnings():  # a notebook without ipywidgets gets a text bar
@@ -51,15 +37,42 @@ def map_images(
     return iter(tqdm(results, type(step).__name__, len(bags), unit="image"))
 
 
+def _map_images(
+    function: Callable[..., Any], bags: Bags, arguments: Sequence[Any], n_jobs: int | None
+) -> Iterator[Any]:
+    n_processes = count_processes(n_jobs)
+    n_workers = n_processes or count_threads(n_jobs)
+    n_threads = 1 if n_processes else max(1, n_workers // max(len(bags), 1))
+    done = n_slow = 0
+    if not n_processes and len(bags) >= 100 * n_workers:
+        # Threads would spend tiny images waiting for the GIL, so stay on this one while they last.
+        while done < len(bags) and n_slow < 2:
+            start = time.perf_counter()
+            result = _map_image(function, bags, done, 1, arguments[done])
+            done, n_slow = done + 1, n_slow + 1 if time.perf_counter() - start > _QUICK else 0
+            yield result
+    positions, arguments = np.arange(done, len(bags)), arguments[done:]
+    size = min(-(-len(bags) // (8 * n_workers)), _PROCESS_BATCH if n_processes else _THREAD_BATCH)
+    tasks = [
+        (function, bags[positions[rows]], n_threads, arguments[rows])
+        for rows in spans(len(positions), max(size, 1))
+    ]
+    for batch in run_tasks(_map_batch, tasks, n_jobs):
+        yield from batch
+
+
 def _map_batch(
     function: Callable[..., Any], bags: Bags, n_threads: int, arguments: Sequence[Any]
 ) -> list[Any]:
-    results = []
-    for position, argument in enumerate(arguments):
-        checkpoint()
-        with bags.items.naming_errors(position):
-            results.append(function(bags._blocks(position), n_threads, argument))
-    return results
+    return [_map_image(function, bags, i, n_threads, each) for i, each in enumerate(arguments)]
+
+
+def _map_image(
+    function: Callable[..., Any], bags: Bags, position: int, n_threads: int, argument: Any
+) -> Any:
+    checkpoint()
+    with bags.items.naming_errors(position):
+        return function(bags._blocks(position), n_threads, argument)
 
 
 def warn_of_empty_images(bags: Bags, positions: list[int], outcome: str) -> None:

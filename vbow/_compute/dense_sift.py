@@ -7,11 +7,12 @@ is one weight for each cell, so overlapping descriptors share their cells.
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from vbow._compute.jit import inline, kernel
-from vbow._compute.vectors import LANES, join, lane_sum, load, splat, square_root, store, where_less
+from vbow._compute.vectors import LANES, join, lane_sum, load, minimum, splat, square_root, store
 
 WIDTH = 128
 _BINS = 8
@@ -109,13 +110,12 @@ def _number_lines(
 def _describe(
     pixels: np.ndarray,
     corners: np.ndarray,
-    centres: np.ndarray,
-    taps: np.ndarray,
-    weights: np.ndarray,
+    windows: Any,
     root: bool,
     out: np.ndarray,
     column: int,
 ) -> None:
+    centres, taps, weights = windows
     top, row_numbers, n_rows = _number_lines(corners, 0, centres)
     left, col_numbers, n_cols = _number_lines(corners, 1, centres)
     n_taps, half = len(taps), len(taps) // 2
@@ -162,7 +162,7 @@ def _normalize(out: np.ndarray, start: int, norm: np.float32, root: bool) -> Non
     """Clip at 0.2 of the norm, then scale to unit length, through a square root if `root`."""
     ceiling, total = splat(_CLIP * norm), splat(0)
     for at in range(start, start + WIDTH, LANES):
-        values = where_less(load(out, at), ceiling, load(out, at), ceiling)
+        values = minimum(load(out, at), ceiling)
         total = total + (values if root else values * values)
         store(out, at, square_root(values) if root else values)
     gain = splat(np.float32(1) / np.sqrt(lane_sum(total)) if norm > _FLAT else np.float32(0))
@@ -170,10 +170,23 @@ def _normalize(out: np.ndarray, start: int, norm: np.float32, root: bool) -> Non
         store(out, at, load(out, at) * gain)
 
 
+@kernel
+def _describe_planes(
+    planes: np.ndarray, corners: np.ndarray, windows: Any, root: bool, out: np.ndarray
+) -> None:
+    """Describe all the corners together, or one by one if they lie too far apart to share cells."""
+    rows, cols, side = corners[:, 0], corners[:, 1], windows[0][3] + len(windows[1])
+    spanned = (rows.max() - rows.min() + side) * (cols.max() - cols.min() + side)
+    batch = 1 if 2 * len(corners) * side**2 < spanned else len(corners)
+    for first in range(0, len(corners), batch):
+        some, values = corners[first : first + batch], out[first : first + batch]
+        for index in range(len(planes)):
+            _describe(planes[index], some, windows, root, values, index * WIDTH)
+
+
 def describe(planes: np.ndarray, corners: np.ndarray, size: int, root: bool) -> np.ndarray:
     """The descriptors of (C, H, W) `planes` at (n, 2) `corners`, side by side: (n, 128 C)."""
     out = np.empty((len(corners), WIDTH * len(planes)), np.float32)
     if len(corners):
-        for index, plane in enumerate(planes):
-            _describe(plane, corners, *_windows(size), root, out, index * WIDTH)
+        _describe_planes(planes, corners, _windows(size), root, out)
     return out

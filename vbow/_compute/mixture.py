@@ -1,80 +1,100 @@
 """The posteriors of a Gaussian mixture with diagonal covariances, and their moments."""
 
+import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
 from vbow._compute.jit import inline, kernel
-from vbow._compute.nearest import least, least_scores
-from vbow._compute.products import ROWS, affine, copy_values, multiply_rows, pack
-from vbow._compute.vectors import LANES, lanes_less, load, lowest_bit, splat, store
+from vbow._compute.nearest import least_scores
+from vbow._compute.products import (
+    ROWS,
+    affine,
+    blank_panel,
+    copy_values,
+    multiply_rows,
+    pack,
+    transpose_rows,
+)
+from vbow._compute.vectors import (
+    LANES,
+    lane_numbers,
+    lane_sum,
+    lanes_less,
+    load,
+    lowest_bit,
+    minimum,
+    splat,
+    store,
+    where_less,
+)
 
-_CHUNK = 240  # descriptors whose posteriors are listed by word before they are added up
+_CHUNK = 128  # descriptors that are scored before their moments are added up
+_MAX_COST = 1e30  # a descriptor so far away that its costs overflow belongs equally to all words
 _MIN_CUTOFF = 1e-8  # a smaller posterior vanishes in float32
+_TAYLOR = tuple((-1 / 32) ** n / math.factorial(n) for n in range(5, -1, -1))
 
 
 @inline
-def _exp(x: Any) -> Any:
-    """exp of a vector from -19 to 0, as the 32nd power of a Taylor series."""
-    x, result = x * splat(1 / 32), splat(1 / 720)
-    for coefficient in (1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
+def _exp_minus(x: Any) -> Any:
+    """exp(-x) of a vector from 0 to 19, as the 32nd power of a Taylor series."""
+    result = splat(_TAYLOR[0])
+    for coefficient in _TAYLOR[1:]:
         result = result * x + splat(coefficient)
     for _ in range(5):
         result = result * result
     return result
 
 
+@inline
+def _lay_out(chunk: np.ndarray, first: int, origin: np.ndarray, features: np.ndarray) -> None:
+    """Put [z, z²] of 16 rows in the lanes of a panel, where z = x - origin."""
+    width = len(origin)
+    transpose_rows(chunk, first, width, features)
+    for dim in range(width):
+        z = load(features, dim * LANES) - splat(origin[dim])
+        store(features, dim * LANES, z)
+        store(features, (width + dim) * LANES, z * z)
+
+
 @kernel
-def _list_posteriors(
+def _find_posteriors(
     chunk: np.ndarray,
+    size: int,
     origin: np.ndarray,
-    panels: np.ndarray,
+    terms: np.ndarray,
     negligible: np.float32,
-    counts: np.ndarray,
-    members: np.ndarray,
-    posteriors: np.ndarray,
+    odds: np.ndarray,
+    totals: np.ndarray,
+    masks: np.ndarray,
 ) -> float:
-    """List each word's likely rows of `chunk` and their posteriors. Return the log-likelihood."""
-    width, padded, n_panels = panels.shape[1] // 2, len(origin), len(panels)
-    features = np.empty((ROWS + LANES, 2 * width), np.float32)
-    costs = np.empty((ROWS, n_panels * LANES), np.float32)
-    likely, odds = np.empty(n_panels * LANES, np.uint32), np.zeros(n_panels * LANES, np.float32)
-    rows, log_likelihood = np.arange(ROWS), 0.0
-    for first in range(0, len(chunk), ROWS):
-        count = min(ROWS, len(chunk) - first)
-        for r in range(count):
-            for offset in (0, width):  # what follows overwrites the surplus lanes
-                for dim in range(0, padded, LANES):
-                    z = load(chunk, (first + r) * padded + dim) - load(origin, dim)
-                    store(features, 2 * r * width + offset + dim, z * z if offset else z)
-        multiply_rows(features, rows[:count], panels, costs)
-        for r in range(count):
-            best, best_word = least(costs, r, n_panels)
-            n_likely = 0
-            for group in range(0, n_panels, 3):  # fewer, longer loops mispredict less
-                bits = 0
-                for panel in range(group, min(group + 3, n_panels)):
-                    gaps = load(costs, (r * n_panels + panel) * LANES) - splat(best)
-                    bits |= lanes_less(gaps, splat(negligible)) << (panel - group) * LANES
-                while bits:
-                    word = np.uint32(group * LANES + lowest_bit(bits))
-                    likely[n_likely], odds[n_likely] = word, best - costs[r, word]
-                    bits, n_likely = bits & (bits - 1), n_likely + 1
-            if not n_likely:  # a descriptor so far away that its costs overflow
-                likely[0], odds[0], n_likely = min(best_word, len(counts) - 1), 0, 1
-            total = np.float32(0)
-            for j in range(0, n_likely, LANES):
-                store(odds, j, _exp(load(odds, j)))
-            for j in range(n_likely):
-                total += odds[j]
-            log_likelihood += np.log(total) - best
-            scale = np.float32(1) / total
-            for j in range(n_likely):
-                word = likely[j]
-                slot = counts[word]
-                members[word, slot], posteriors[word, slot] = first + r, odds[j] * scale
-                counts[word] = slot + 1
+    """Score the first `size` rows of `chunk`, 16 at a time, and return their log-likelihood.
+
+    Row 16p + i has the posterior odds[p, word, i] / totals[16p + i], if masks[word, p] has bit i.
+    """
+    words, log_likelihood = np.arange(len(terms)), 0.0
+    features = blank_panel(2 * len(origin))
+    for panel in range(-(-size // LANES)):
+        costs, count = odds[panel], min(LANES, size - panel * LANES)
+        _lay_out(chunk, panel * LANES, origin, features)
+        multiply_rows(terms, words, features, costs)
+        best, total = splat(_MAX_COST), splat(0)
+        for word in range(len(terms)):
+            best = minimum(load(costs, word * LANES), best)
+        for word in range(len(terms)):
+            gap = minimum(load(costs, word * LANES), splat(_MAX_COST)) - best
+            masks[word, panel] = lanes_less(gap, splat(negligible)) & ((1 << count) - 1)
+            ratio = _exp_minus(minimum(gap, splat(negligible)))
+            total = total + where_less(gap, splat(negligible), ratio, splat(0))
+            store(costs, word * LANES, ratio)
+        store(totals, panel * LANES, total)
+        product = 1.0
+        for lane in range(count):
+            product *= totals[panel * LANES + lane]
+        is_used = where_less(lane_numbers(), splat(count), splat(1), splat(0))
+        log_likelihood += np.log(product) - lane_sum(best * is_used)
     return log_likelihood
 
 
@@ -85,7 +105,7 @@ def _add_moments(
     cells: np.ndarray,
     means: np.ndarray,
     origin: np.ndarray,
-    panels: np.ndarray,
+    terms: np.ndarray,
     negligible: np.float32,
     masses: np.ndarray,
     moments: np.ndarray,
@@ -93,37 +113,55 @@ def _add_moments(
     """Take chunks that share all their cells, then go word by word, so sums stay in registers."""
     n_words, padded = means.shape
     chunk = np.zeros((_CHUNK, padded), np.float32)
-    counts = np.zeros(n_words, np.uint32)
-    members = np.empty((n_words, _CHUNK), np.uint8)
-    posteriors = np.empty((n_words, _CHUNK), np.float32)
+    odds = np.empty((_CHUNK // LANES, n_words + ROWS, LANES), np.float32)
+    totals, posteriors = np.empty(_CHUNK, np.float32), np.empty(_CHUNK, np.float32)
+    masks, members = np.zeros((n_words, _CHUNK // LANES), np.uint16), np.empty(_CHUNK, np.uintp)
+    long_masks = masks.view(np.int64)
     done, log_likelihood = 0, 0.0
     while done < len(x):
         leader, size = order[done], 0
         while size < _CHUNK and done < len(x) and _share_cells(cells, leader, order[done]):
             copy_values(x, order[done] * x.shape[1], chunk, size * padded, x.shape[1])
             size, done = size + 1, done + 1
-        lists = counts, members, posteriors
-        log_likelihood += _list_posteriors(chunk[:size], origin, panels, negligible, *lists)
+        log_likelihood += _find_posteriors(
+            chunk, size, origin, terms, negligible, odds, totals, masks
+        )
         for word in range(n_words):
-            if not counts[word]:
+            count, mass = np.uintp(0), np.float32(0)
+            for part in range(-(-size // 64)):
+                bits, long_masks[word, part] = long_masks[word, part], 0
+                while bits:
+                    row, bits = np.uintp(64 * part + lowest_bit(bits)), bits & (bits - 1)
+                    posterior = (
+                        odds[row // np.uintp(LANES), word, row % np.uintp(LANES)] / totals[row]
+                    )
+                    members[count], posteriors[count] = row * np.uintp(padded), posterior
+                    count, mass = count + np.uintp(1), mass + posterior
+            if not count:
                 continue
-            mass = np.float32(0)
-            for j in range(counts[word]):
-                mass += posteriors[word, j]
             for grid in range(cells.shape[1]):
                 masses[cells[leader, grid], word] += mass
-            for dim in range(0, padded, LANES):
-                mean, first, second = load(means, word * padded + dim), splat(0), splat(0)
-                for j in range(counts[word]):
-                    gap = load(chunk, members[word, j] * padded + dim) - mean
-                    weighted = gap * splat(posteriors[word, j])
-                    first, second = first + weighted, second + weighted * gap
+            for dim in range(0, padded, 2 * LANES):
+                at = word * padded + dim
+                mean_a, mean_b = load(means, at), load(means, at + LANES)
+                first_a = first_b = second_a = second_b = splat(0)
+                for j in range(count):
+                    start, posterior = np.intp(members[j]) + dim, splat(posteriors[j])
+                    gap_a, gap_b = load(chunk, start) - mean_a, load(chunk, start + LANES) - mean_b
+                    share_a, share_b = gap_a * posterior, gap_b * posterior
+                    first_a, second_a = first_a + share_a, second_a + share_a * gap_a
+                    first_b, second_b = first_b + share_b, second_b + share_b * gap_b
                 for grid in range(cells.shape[1]):
-                    at = (2 * cells[leader, grid] * n_words + word) * padded + dim
-                    store(moments, at, load(moments, at) + first)
-                    store(moments, at + means.size, load(moments, at + means.size) + second)
-            counts[word] = 0
+                    to = 2 * cells[leader, grid] * means.size + at
+                    _add(moments, to, first_a, first_b)
+                    _add(moments, to + means.size, second_a, second_b)
     return log_likelihood
+
+
+@inline
+def _add(totals: np.ndarray, at: int, a: Any, b: Any) -> None:
+    store(totals, at, load(totals, at) + a)
+    store(totals, at + LANES, load(totals, at + LANES) + b)
 
 
 @inline
@@ -138,17 +176,21 @@ class Posteriors:
     """Scores descriptors under a mixture: -log(w N(x; mean, variance)) is linear in [x, x²]."""
 
     def __init__(self, weights: np.ndarray, means: np.ndarray, variances: np.ndarray) -> None:
-        origin = np.average(means, axis=0, weights=weights).astype(np.float32)
-        offsets, variances = means.astype(np.float64) - origin, variances.astype(np.float64)
+        n_words, width = means.shape
+        self.origin = np.average(means, axis=0, weights=weights).astype(np.float32)
+        offsets, variances = means.astype(np.float64) - self.origin, variances.astype(np.float64)
         constants = (offsets**2 / variances + np.log(2 * np.pi * variances)).sum(axis=1) / 2
-        terms = np.hstack([-offsets / variances, 0.5 / variances])
-        self.panels = pack(terms, constants - np.log(weights), padding=np.inf)
-        padded = np.zeros((len(means) + 1, means.shape[1] + -means.shape[1] % LANES), np.float32)
-        padded[:-1, : means.shape[1]], padded[-1, : means.shape[1]] = means, origin
-        self.means, self.origin = padded[:-1], padded[-1]
+        terms = np.c_[-offsets / variances, 0.5 / variances, constants - np.log(weights)]
+        self.terms = np.ascontiguousarray(terms, np.float32)
+        self.means = np.zeros((n_words, width + -width % (2 * LANES)), np.float32)
+        self.means[:, :width] = means
+
+    @cached_property
+    def panels(self) -> np.ndarray:
+        return pack(self.terms[:, :-1], self.terms[:, -1], padding=np.inf)
 
     def _features(self, x: np.ndarray) -> np.ndarray:
-        z = x - self.origin[: x.shape[1]]
+        z = x - self.origin
         return np.hstack([z, z * z])
 
     def __call__(self, x: np.ndarray, k: int = 1) -> np.ndarray:
@@ -171,6 +213,6 @@ class Posteriors:
         masses = np.zeros((n_cells, len(self.means)), np.float32)
         moments = np.zeros((n_cells, 2, *self.means.shape), np.float32)
         order = np.lexsort(cells.T) if n_cells > 1 else np.arange(len(x))
-        model = self.means, self.origin, self.panels, np.float32(-np.log(max(cutoff, _MIN_CUTOFF)))
+        model = self.means, self.origin, self.terms, np.float32(-np.log(max(cutoff, _MIN_CUTOFF)))
         log_likelihood = _add_moments(x, order, cells, *model, masses, moments)
         return masses, moments[..., : x.shape[1]], log_likelihood

@@ -3,24 +3,28 @@
 A search maps descriptors (n, d) and a number k to their k nearest words, (n, k), nearest first.
 """
 
-from typing import Protocol
+from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 
 from vbow._compute.jit import inline, kernel
-from vbow._compute.products import ROWS, multiply_rows, pack
+from vbow._compute.products import ROWS, blank_panel, multiply_rows, pack, transpose_rows
 from vbow._compute.vectors import (
     LANES,
     lane_min,
     lane_numbers,
     lane_sum,
     load,
+    minimum,
     splat,
+    store,
     where_less,
 )
 
 INFINITY = np.float32(np.inf)
 _CACHED_WEIGHTS = 2**16  # the floats of the vocabulary that one sweep keeps in the level-2 cache
+_FEW_VALUES, _FEW_WORDS = 32, 128  # up to which transposing the descriptors pays
 
 
 class Search(Protocol):
@@ -55,9 +59,21 @@ def least(scores: np.ndarray, row: int, n_panels: int) -> tuple[np.float32, int]
     for panel in range(1, n_panels):
         values, columns = load(scores, start + panel * LANES), columns + step
         low_columns = where_less(values, low, columns, low_columns)
-        low = where_less(values, low, values, low)
+        low = minimum(values, low)
     value = lane_min(low)
     return value, int(lane_min(where_less(splat(value), low, splat(INFINITY), low_columns)))
+
+
+@inline
+def least_in_lanes(scores: np.ndarray, words: np.ndarray, ceiling: Any) -> tuple[Any, Any, Any]:
+    """In each lane, the best word, its score, and the next score or else `ceiling`."""
+    best, second, best_word = splat(INFINITY), ceiling, splat(0)
+    for index in range(len(words)):
+        score = load(scores, index * LANES)
+        second = minimum(second, where_less(best, score, score, best))
+        best_word = where_less(score, best, splat(words[index]), best_word)
+        best = minimum(best, score)
+    return best_word, best, second
 
 
 @inline
@@ -129,11 +145,30 @@ def least_scores(x: np.ndarray, panels: np.ndarray, k: int) -> np.ndarray:
     return words
 
 
+@kernel
+def _nearest_by_lanes(x: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """With a descriptor in each lane, no minimum is taken across lanes, but `x` is transposed."""
+    words = np.empty(len(x) + LANES, np.float32)
+    panel, scores = blank_panel(x.shape[1]), np.empty((len(terms) + ROWS, LANES), np.float32)
+    every_word = np.arange(len(terms))
+    for first in range(0, len(x), LANES):
+        transpose_rows(x, first, x.shape[1], panel)
+        multiply_rows(terms, every_word, panel, scores)
+        store(words, first, least_in_lanes(scores, every_word, splat(INFINITY))[0])
+    return words[: len(x)]
+
+
 class ExhaustiveSearch:
     """Score every word."""
 
     def __init__(self, centres: np.ndarray) -> None:
-        self.panels = pack(*distance_terms(centres), padding=np.inf)
+        self.terms = np.ascontiguousarray(np.column_stack(distance_terms(centres)), np.float32)
+
+    @cached_property
+    def panels(self) -> np.ndarray:
+        return pack(self.terms[:, :-1], self.terms[:, -1], padding=np.inf)
 
     def __call__(self, x: np.ndarray, k: int = 1) -> np.ndarray:
+        if k == 1 and x.shape[1] <= _FEW_VALUES and len(self.terms) <= _FEW_WORDS:
+            return _nearest_by_lanes(x, self.terms).astype(np.int32)[:, np.newaxis]
         return least_scores(x, self.panels, k)

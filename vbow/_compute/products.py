@@ -4,6 +4,7 @@ It stands in for BLAS: its results stay in the first-level cache for the caller 
 starts threads of its own, and a row's result does not depend on the rows around it.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from vbow._compute.vectors import (
     emit_splat,
     is_packed,
     load,
+    splat,
     store,
 )
 
@@ -127,6 +129,23 @@ def copy_values(source: np.ndarray, start: int, target: np.ndarray, to: int, cou
     store(target, to + count - LANES, load(source, start + count - LANES))
 
 
+@inline
+def transpose_rows(x: np.ndarray, first: int, width: int, panel: np.ndarray) -> None:
+    """Put 16 rows, from `first` on, in the lanes of a panel. The last row of `x` repeats."""
+    for lane in range(LANES):
+        row = np.uintp(min(first + lane, len(x) - 1))
+        for dim in range(width):
+            panel[0, dim, lane] = x[row, dim]
+
+
+@kernel
+def blank_panel(width: int) -> np.ndarray:
+    """A panel for 16 descriptors as its outputs, to multiply with rows of weights and a bias."""
+    panel = np.zeros((1, width + 2, LANES), np.float32)
+    store(panel, width * LANES, splat(1))
+    return panel
+
+
 @kernel
 def affine(x: np.ndarray, panels: np.ndarray, n_outputs: int, width: int) -> np.ndarray:
     """`x @ weights.T + bias`, in the first `n_outputs` columns of a new (len(x), width) array."""
@@ -138,3 +157,11 @@ def affine(x: np.ndarray, panels: np.ndarray, n_outputs: int, width: int) -> np.
         for r in range(min(ROWS, len(x) - first)):
             copy_values(tile, r * tile.shape[1], result, (first + r) * width, n_outputs)
     return result
+
+
+def projector(weights: np.ndarray | None) -> Callable[[np.ndarray], np.ndarray]:
+    """The function from `x` to `x @ weights.T`, or to `x` itself if `weights` is None."""
+    if weights is None:
+        return np.asarray
+    panels = pack(weights, np.zeros(len(weights)))
+    return lambda x: affine(x, panels, len(weights), len(weights))

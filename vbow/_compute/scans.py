@@ -8,14 +8,16 @@ _RED, _BLUE = np.float32(0.2125), np.float32(0.0721)  # Rec. 709; green has the 
 
 
 @kernel
-def luma(rgb: np.ndarray) -> np.ndarray:
-    """The grey of C-contiguous (H, W, 3) pixels."""
+def luma(rgb: np.ndarray, white: np.float32) -> np.ndarray:
+    """The grey of C-contiguous (H, W, 3) samples, on a 0-1 scale."""
     grey = np.empty(rgb.shape[:2], np.float32)
     values, out = rgb.reshape(-1), grey.reshape(-1)
     for i in range(len(out)):
+        red = np.float32(values[3 * i]) / white
+        green = np.float32(values[3 * i + 1]) / white
+        blue = np.float32(values[3 * i + 2]) / white
         # Written as differences, so that grey stored as RGB comes back exactly.
-        green = values[3 * i + 1]
-        out[i] = green + _RED * (values[3 * i] - green) + _BLUE * (values[3 * i + 2] - green)
+        out[i] = green + _RED * (red - green) + _BLUE * (blue - green)
     return grey
 
 

@@ -13,6 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
+from vbow._compute.directions import principal_directions
 from vbow._compute.jit import kernel
 from vbow._compute.nearest import (
     INFINITY,
@@ -132,15 +133,6 @@ class ScreenedSearch:
         return words
 
 
-def principal_directions(rows: np.ndarray) -> np.ndarray:
-    """Orthonormal, greatest variance first, from the smaller of the two Gram matrices."""
-    if len(rows) >= rows.shape[1]:
-        return np.linalg.eigh(rows.T @ rows)[1].T[::-1].astype(np.float32, order="C")
-    squares, mixtures = np.linalg.eigh(rows @ rows.T)
-    kept = np.flatnonzero(squares > 1e-6 * squares[-1])[::-1]
-    return ((mixtures[:, kept] / np.sqrt(squares[kept])).T @ rows).astype(np.float32)
-
-
 def choose_basis(centres: np.ndarray, sample: np.ndarray) -> np.ndarray | None:
     """The principal directions of `centres` that search data like `sample` fastest, if any do."""
     sizes = [n for n in (15, 31, 47, 63, 127) if _spare_measurements(centres, n) > 1]
@@ -149,7 +141,7 @@ def choose_basis(centres: np.ndarray, sample: np.ndarray) -> np.ndarray | None:
     # Far from the origin, rounding in the projection would outgrow the slack.
     if not sizes or np.square(mean).sum() > 100 * some_centres.var(axis=0).sum():
         return None
-    directions = principal_directions(some_centres - mean)
+    directions = principal_directions(some_centres, sizes[-1])
     trial = np.ascontiguousarray(sample[:: -(-len(sample) // _TRIAL_ROWS)])
     best, best_saving = None, 1.0
     for size in sizes:

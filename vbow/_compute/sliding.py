@@ -2,9 +2,9 @@
 
 The basis is the 15 lowest frequencies of the 2-D cosine transform. It is close to the principal
 directions of natural patches, and separable, so overlapping patches share most of the projection.
-Lanes run across 16 neighbouring patches, which only score the words of about their brightness. A
-patch is settled when its best word's upper bound, or else its true distance, is below the lower
-bound on every other word; the rest are left to a full search.
+Lanes run across 16 neighbouring patches, which only bound the words of about their brightness.
+Where the bounds leave several words in the running, those are scored in full. A near tie is left
+unsettled, for a search that measures distances directly.
 """
 
 from typing import Any
@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 
 from vbow._compute.jit import inline, kernel
-from vbow._compute.nearest import INFINITY
-from vbow._compute.products import ROWS, multiply_rows
+from vbow._compute.nearest import INFINITY, least_in_lanes
+from vbow._compute.products import ROWS, blank_panel, multiply_rows
 from vbow._compute.screened import SLACK
 from vbow._compute.vectors import (
     LANES,
     lane_min,
-    lane_numbers,
-    lane_sum,
+    lanes_less,
     load,
+    minimum,
     splat,
     square_root,
     store,
@@ -78,21 +78,12 @@ def _project_rows(columns: np.ndarray, col: int, cosines: np.ndarray, parts: np.
 
 
 @inline
-def _distance(
-    pixels: np.ndarray, top: int, left: int, size: int, centres: np.ndarray, word: int
-) -> np.float32:
-    """From a patch to a word, squared. Both arrays are read a vector past the end of a line."""
-    start, total = top * pixels.shape[1] + left, splat(0)
-    if start + (size - 1) * pixels.shape[1] + size + LANES > pixels.size:
-        return INFINITY
-    for col in range(0, size, LANES):
-        squares = splat(0)
-        for row in range(size):
-            gap = load(pixels, start + row * pixels.shape[1] + col)
-            gap = gap - load(centres, word * centres.shape[1] + row * size + col)
-            squares = squares + gap * gap
-        total = total + where_less(lane_numbers(), splat(size - col), squares, splat(0))
-    return lane_sum(total)
+def _gather(pixels: np.ndarray, top: int, left: int, size: int, patches: np.ndarray) -> None:
+    """Lay 16 neighbouring patches out as a panel, one in each lane."""
+    for row in range(size):
+        for col in range(size):
+            values = load(pixels, (top + row) * pixels.shape[1] + left + col)
+            store(patches, (row * size + col) * LANES, values - splat(_MID_GREY))
 
 
 @inline
@@ -112,63 +103,50 @@ def _settle(
     left: int,
     row_step: int,
     cosines: np.ndarray,
-    centres: np.ndarray,
+    weights: np.ndarray,
     terms: np.ndarray,
     order: np.ndarray,
     brightnesses: np.ndarray,
     leeway: float,
     words: np.ndarray,
 ) -> None:
-    """Fill `words` for the patches from (top, left) on, until most prove hard to settle."""
-    n_rows, n_cols = words.shape
-    columns = np.zeros((_FREQUENCIES + 1, n_cols + len(cosines) - 1 + LANES), np.float32)
-    parts = np.zeros((1, _NORM + 2, LANES), np.float32)
-    store(parts, _NORM * LANES, splat(1))
-    bounds = np.empty((len(terms) + ROWS, LANES), np.float32)
-    leaders = np.empty((3, LANES), np.float32)
-    unsettled = first = last = 0
+    """Fill `words` for the patches from (top, left) on."""
+    (n_rows, n_cols), size = words.shape, len(cosines)
+    columns = np.zeros((_FREQUENCIES + 1, n_cols + size - 1 + LANES), np.float32)
+    parts, patches = blank_panel(_NORM), blank_panel(size * size)
+    scores = np.empty((len(terms) + ROWS, LANES), np.float32)
+    rivals = np.empty(len(terms) + 1, np.intp)
+    first = last = 0
     for row in range(n_rows):
-        if unsettled > 0.7 * n_cols * row + 500:
-            return
         _project_columns(pixels, top + row * row_step, left, cosines, columns)
         for start in range(0, n_cols, LANES):
-            col = max(min(start, n_cols - LANES), 0)
+            col = min(start, n_cols - LANES)
             norm = _project_rows(columns, col, cosines, parts)
-            # Bounds omit |x|². A word further than `reach` in brightness is bounded by `second`.
-            brightness = load(parts, 0)
-            second = splat(leeway) - brightness * brightness
-            reach = square_root(norm + second)
+            # Scores omit |x|². A word further than `reach` in brightness scores over `ceiling`.
+            brightness, rest = load(parts, 0), load(parts, _REST * LANES)
+            ceiling = splat(leeway) - brightness * brightness
+            reach = square_root(norm + ceiling)
             first = _move_to(brightnesses, first, lane_min(brightness - reach))
             last = _move_to(brightnesses, last, -lane_min(splat(0) - brightness - reach))
-            multiply_rows(terms, order[first:last], parts, bounds)
-            best, best_rank, rank = splat(INFINITY), splat(0), splat(first)
-            for index in range(last - first):
-                bound = load(bounds, index * LANES)
-                loser = where_less(best, bound, bound, best)
-                second = where_less(loser, second, loser, second)
-                best_rank = where_less(bound, best, rank, best_rank)
-                best, rank = where_less(bound, best, bound, best), rank + splat(1)
-            store(leaders, 0, best_rank)
-            store(leaders, LANES, second - best - splat(2 * SLACK) * norm)
-            store(leaders, 2 * LANES, best + norm)
-            for lane in range(min(LANES, n_cols)):
-                word = np.uint64(order[np.uint32(leaders[0, lane])])
-                doubt = np.float32(-2) * parts[0, _REST, lane] * terms[word, _REST]
-                margin = leaders[1, lane] - SLACK * terms[word, _NORM]
-                settled = margin > doubt or (
-                    margin > 0
-                    and margin + leaders[2, lane]
-                    > _distance(
-                        pixels,
-                        top + row * row_step,
-                        left + col + lane,
-                        len(cosines),
-                        centres,
-                        int(word),
-                    )
-                )
-                words[row, col + lane] = np.int32(word) if settled else UNSETTLED
-                unsettled += not settled
+            near = order[first:last]
+            multiply_rows(terms, near, parts, scores)
+            word, _, second = least_in_lanes(scores, near, ceiling)
+            slack, upper = splat(2 * SLACK) * (norm + splat(leeway)), splat(INFINITY)
+            for index in range(len(near)):
+                doubt = rest * splat(np.float32(-2) * terms[near[index], _REST])
+                upper = minimum(upper, load(scores, index * LANES) + doubt + slack)
+            found = where_less(upper, second, word, splat(UNSETTLED))
+            if lanes_less(found, splat(0)):
+                limit, count = where_less(upper, second, splat(-INFINITY), upper), 0
+                for index in range(len(near)):
+                    rivals[count] = near[index]
+                    count += lanes_less(load(scores, index * LANES), limit) != 0
+                _gather(pixels, top + row * row_step, left + col, size, patches)
+                multiply_rows(weights, rivals[:count], patches, scores)
+                word, best, second = least_in_lanes(scores, rivals[:count], ceiling)
+                winner = where_less(best + slack, second, word, found)
+                found = where_less(found, splat(0), winner, found)
+            store(words, row * n_cols + col, found)
 
 
 class SlidingSearch:
@@ -183,7 +161,7 @@ class SlidingSearch:
         parts = (cosines.T @ patches @ cosines)[:, down + across < _FREQUENCIES]
         norms = np.square(patches).sum(axis=(1, 2))
         rests = np.sqrt(np.maximum(norms - np.square(parts).sum(axis=1), 0))
-        self.centres = np.pad(centres, ((0, 0), (0, LANES)))
+        self.weights = np.ascontiguousarray(np.c_[-2 * (centres - _MID_GREY), norms], np.float32)
         self.cosines = cosines.astype(np.float32)
         self.terms = np.ascontiguousarray(np.c_[-2 * parts, -2 * rests, norms], np.float32)
         self.order = parts[:, 0].argsort()
@@ -195,13 +173,13 @@ class SlidingSearch:
         self.leeway = float(1.5 * furthest + 1e-3 * size**2)
 
     @staticmethod
-    def suits(size: int, n_words: int, n_cols: int) -> bool:
+    def suits(n_words: int, n_cols: int) -> bool:
         """Whether it is faster than cutting the patches out, in rows of `n_cols` patches."""
-        return n_words <= 1024 and n_cols + size > LANES
+        return n_words <= 1024 and n_cols >= LANES
 
     def __call__(self, pixels: np.ndarray, rows: range, cols: range) -> np.ndarray:
         """The word of each patch whose top left corner is in `rows` x `cols`, or UNSETTLED."""
-        words = np.full((len(rows), cols[-1] + 1 - cols[0]), UNSETTLED, np.int32)
-        vocabulary = self.centres, self.terms, self.order, self.brightnesses, self.leeway
+        words = np.empty((len(rows), cols[-1] + 1 - cols[0]), np.float32)
+        vocabulary = self.weights, self.terms, self.order, self.brightnesses, self.leeway
         _settle(pixels, rows.start, cols.start, rows.step, self.cosines, *vocabulary, words)
-        return words[:, :: cols.step].reshape(-1, 1)
+        return words[:, :: cols.step].astype(np.int32).reshape(-1, 1)

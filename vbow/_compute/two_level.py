@@ -1,9 +1,8 @@
 """Approximate search for large vocabularies: find the nearest coarse cells, then their words."""
 
-from collections.abc import Callable
-
 import numpy as np
 
+from vbow._compute.directions import principal_directions
 from vbow._compute.jit import kernel
 from vbow._compute.nearest import (
     ExhaustiveSearch,
@@ -12,8 +11,7 @@ from vbow._compute.nearest import (
     empty_shortlists,
     improve_shortlists,
 )
-from vbow._compute.products import affine, pack
-from vbow._compute.screened import principal_directions
+from vbow._compute.products import pack, projector
 from vbow._compute.vectors import LANES
 
 _BASIS_WORDS = 2048  # fewer words than this are quicker to search in full
@@ -30,8 +28,7 @@ def choose_reduction(centres: np.ndarray) -> np.ndarray | None:
     sizes = [size for size in (16, 32, 48, 64, 96, 128, 256) if size <= 0.6 * centres.shape[1]]
     if len(centres) < _BASIS_WORDS or not sizes:
         return None
-    rows = centres[:: len(centres) // _BASIS_WORDS].astype(np.float64)
-    directions = principal_directions(rows - rows.mean(axis=0))
+    directions = principal_directions(centres[:: len(centres) // _BASIS_WORDS], sizes[-1])
     trial = np.ascontiguousarray(centres[:: len(centres) // _TRIAL_WORDS])
     neighbours = ExhaustiveSearch(centres)(trial, 2)[:, 1:]  # the nearest is the word itself
     for size in sizes:
@@ -40,13 +37,6 @@ def choose_reduction(centres: np.ndarray) -> np.ndarray | None:
         if (candidates == neighbours).any(axis=1).mean() >= _MIN_RECALL:
             return directions[:size].copy()
     return None
-
-
-def projector(basis: np.ndarray | None) -> Callable[[np.ndarray], np.ndarray]:
-    if basis is None:
-        return np.asarray
-    panels = pack(basis, np.zeros(len(basis)))
-    return lambda x: affine(x, panels, len(basis), len(basis))
 
 
 @kernel

@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-from vbow._compute.jit import intrinsic
+from vbow._compute.jit import inline, intrinsic
 
 LANES = 16
 VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -117,6 +117,12 @@ def where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", *args[:2]), *args[2:])
 
     return _vector(_vector, _vector, _vector, _vector), emit
+
+
+@inline
+def minimum(a: Any, b: Any) -> Any:
+    """The lesser in each lane."""
+    return where_less(a, b, a, b)
 
 
 @intrinsic

@@ -1,6 +1,7 @@
 """Improved Fisher vectors."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -34,10 +35,13 @@ class FisherCoder(Coder):
     def by_word(self, row: np.ndarray) -> np.ndarray:
         return super().by_word(row.reshape(self.pyramid.n_cells, 2, -1).sum(axis=1))
 
-    def finish(self, totals: np.ndarray) -> np.ndarray:
+    @cached_property
+    def _scales(self) -> np.ndarray:
         weights, variances = self.vocabulary.weights[:, np.newaxis], self.vocabulary.variances
-        scales = np.stack([np.sqrt(weights * variances), np.sqrt(2 * weights) * variances])
-        return join_cells(signed_power(totals / scales, self.power))
+        return np.stack([np.sqrt(weights * variances), np.sqrt(2 * weights) * variances])
+
+    def finish(self, totals: np.ndarray) -> np.ndarray:
+        return join_cells(signed_power(totals / self._scales, self.power))
 
 
 class FisherEncoder(Encoder):

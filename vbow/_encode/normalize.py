@@ -20,4 +20,5 @@ def unit_length(values: np.ndarray) -> np.ndarray:
 
 def join_cells(cells: np.ndarray) -> np.ndarray:
     """One unit vector to which every cell that is not empty contributes equally."""
-    return unit_length(unit_length(cells.reshape(len(cells), -1)).ravel())
+    cells = unit_length(cells.reshape(len(cells), -1))
+    return cells[0] if len(cells) == 1 else unit_length(cells.ravel())

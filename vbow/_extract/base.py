@@ -23,7 +23,7 @@ class ImageSource(Source):
 
     @abstractmethod
     def cut(self, picture: Picture) -> Sequence[Block]:
-        """The blocks of a picture, whose pixels are (H, W, C)."""
+        """The blocks of a picture, whose pixels are (H, W, C). A grey one has one channel."""
 
     @property
     def n_channels(self) -> int | None:
@@ -31,10 +31,8 @@ class ImageSource(Source):
 
     def blocks(self, item: Any) -> Sequence[Block]:
         picture = load(item, self.options, color=self.color)
-        pixels = np.atleast_3d(picture.pixels)
-        if pixels.shape[2] == 1 and self.n_channels == 3:
-            pixels = pixels.repeat(3, axis=2)
-        return with_shrinkage(self.cut(picture._replace(pixels=pixels)), picture.shrinkage)
+        picture = picture._replace(pixels=np.atleast_3d(picture.pixels))
+        return with_shrinkage(self.cut(picture), picture.shrinkage)
 
 
 class Extractor(StatelessStep, auto_wrap_output_keys=None):  # type: ignore[call-arg]

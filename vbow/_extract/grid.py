@@ -11,9 +11,10 @@ from vbow._bags.blocks import Block, Places, block_length
 from vbow._bags.codebooks import Vocabulary
 from vbow._checks import check_real
 from vbow._compute.grid import grid_points, shift_and_scale
+from vbow._compute.resample import resize, resize_valid
 from vbow._compute.scans import is_constant
 from vbow._extract.base import ImageSource
-from vbow._images.pixels import check_pixel_count, resize, resize_valid
+from vbow._images.pixels import check_pixel_count
 from vbow._images.read import Picture
 
 _BLANK = 1e-6  # resizing leaves a constant image constant to within this
@@ -58,22 +59,24 @@ class GridSource(ImageSource):
     def block_length(self, width: int) -> int:
         return block_length(width)
 
-    def words(self, block: "GridBlock", vocabulary: Vocabulary) -> np.ndarray:
-        return vocabulary.search(block.descriptors())
+    def shortcut(self, block: "GridBlock", vocabulary: Vocabulary) -> np.ndarray | None:
+        """The words of `block`, if they can be found without computing its descriptors."""
+        return None
 
     @property
     def width(self) -> int | None:
         return self.n_channels and self.n_channels * self.channel_width()
 
     def cut(self, picture: Picture) -> list[Block]:
-        shape, width = picture.pixels.shape[:2], picture.pixels.shape[2] * self.channel_width()
+        n_channels = self.n_channels or picture.pixels.shape[2]
+        shape, width = picture.pixels.shape[:2], n_channels * self.channel_width()
         blocks: list[Block] = []
         if not is_constant(picture.pixels, _BLANK):
             for scale in self.scales:
                 blocks += self._cut(picture, scale, width)
         if blocks:
             return blocks
-        pixel = self.prepare(np.zeros((1, 1, picture.pixels.shape[2]), np.float32))
+        pixel = self.prepare(np.zeros((1, 1, n_channels), np.float32))
         return [GridBlock(self, pixel, range(0), range(1), None, (1.0, 1.0), shape, width)]
 
     def _cut(self, picture: Picture, scale: float, n_values: int) -> Iterator[Block]:
@@ -82,7 +85,10 @@ class GridSource(ImageSource):
         if min(shape) < self.size:
             return
         check_pixel_count(*shape)
-        pixels = self.prepare(resize(picture.pixels, shape))
+        pixels = resize(picture.pixels, shape)
+        if pixels.shape[2] == 1 and self.n_channels == 3:
+            pixels = np.concatenate([pixels] * 3, axis=2)
+        pixels = self.prepare(pixels)
         rows = range(0, shape[0] - self.size + 1, self.step)
         cols = range(0, shape[1] - self.size + 1, self.step)
         usable = None
@@ -147,4 +153,5 @@ class GridBlock(Block):
         return Places(positions, np.full(len(self), self.source.size * self.zoom[0], np.float32))
 
     def words(self, vocabulary: Vocabulary) -> np.ndarray:
-        return self.source.words(self, vocabulary)
+        words = self.source.shortcut(self, vocabulary)
+        return super().words(vocabulary) if words is None else words

@@ -35,18 +35,18 @@ class PatchSource(GridSource):
     def block_length(self, width: int) -> int:
         return super().block_length(width // 4 if self.slides else width)
 
-    def words(self, block: GridBlock, vocabulary: Vocabulary) -> np.ndarray:
+    def shortcut(self, block: GridBlock, vocabulary: Vocabulary) -> np.ndarray | None:
         if not (
             self.slides
             and block.chosen is None
             and len(block)
             and isinstance(vocabulary, ExactCodebook)
-            and SlidingSearch.suits(self.size, len(vocabulary.centres), len(block.cols))
+            and SlidingSearch.suits(len(vocabulary.centres), len(block.cols))
         ):
-            return super().words(block, vocabulary)
+            return None
         words = vocabulary.sliding_search(block.pixels, block.rows, block.cols)
         if len(unsettled := (words[:, 0] == UNSETTLED).nonzero()[0]):
-            words[unsettled] = super().words(block.take(unsettled), vocabulary)
+            words[unsettled] = block.take(unsettled).words(vocabulary)
         return words
 
     def describe(self) -> str:

@@ -1,7 +1,6 @@
-"""Arithmetic on arrays of pixels: the 0-1 scale, alpha, grey, masks and resizing."""
+"""Arithmetic on arrays of pixels: the 0-1 scale, alpha, grey and masks."""
 
 import numpy as np
-from PIL import Image
 
 from vbow._compute.scans import luma
 from vbow._compute.threads import checkpoint, spans
@@ -75,6 +74,9 @@ def to_pixels(
         samples = samples[..., 0]
     if samples.ndim == 2 and value_range is None:  # one pass, with no temporaries
         return _to_unit_scale(samples, None)
+    is_plain_rgb = samples.dtype == np.uint8 and samples.shape[2:] == (3,) and not value_range
+    if is_plain_rgb and not (color or keep_bands):
+        return luma(np.ascontiguousarray(samples), _WHITE[np.uint8])
 
     def convert(strip: np.ndarray) -> np.ndarray:
         if strip.ndim == 2:
@@ -87,7 +89,7 @@ def to_pixels(
             return bands[..., 0]
         if color:
             return bands
-        return bands.mean(axis=2) if keep_bands else luma(bands)
+        return bands.mean(axis=2) if keep_bands else luma(bands, np.float32(1))
 
     strip_height = max(1, _STRIP_VALUES // max(1, samples[:1].size))
     top = convert(samples[:strip_height])
@@ -105,10 +107,9 @@ def _to_unit_scale(samples: np.ndarray, value_range: tuple[float, float] | None)
     if value_range is not None:
         black, white = value_range
         samples = (samples.astype(np.float64).clip(black, white) - black) / (white - black)
-    scaled = samples.astype(np.float32, order="C")
     if samples.dtype.kind == "u":
-        scaled /= _WHITE[samples.dtype.type]
-    return scaled
+        return np.divide(samples, _WHITE[samples.dtype.type], dtype=np.float32, order="C")
+    return samples.astype(np.float32, order="C")
 
 
 def split_mask(image: np.ma.MaskedArray) -> tuple[np.ndarray, np.ndarray]:
@@ -123,43 +124,3 @@ def fill_masked(pixels: np.ndarray, valid: np.ndarray) -> None:
     """Give masked pixels the mean of the valid ones, which adds no extreme value to the image."""
     if valid.any():
         pixels[~valid] = pixels[valid].mean(axis=0, dtype=np.float64)
-
-
-def resize(pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """Resample float32 (H, W) or (H, W, C) pixels to the height and width in `shape`.
-
-    Shrinking is bilinear and antialiased; enlarging is bicubic, and may overshoot a little.
-    """
-    if pixels.shape[:2] == shape:
-        return pixels
-    if pixels.ndim == 3:
-        return np.stack([resize(band, shape) for band in pixels.transpose(2, 0, 1)], axis=2)
-    resampling, _ = _choose_filter(pixels.shape, shape)
-    return np.array(Image.fromarray(pixels).resize(shape[::-1], resampling))
-
-
-def resize_valid(valid: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """The pixels of `shape` that `resize` computes from `valid` pixels alone."""
-    _, radius = _choose_filter(valid.shape, shape)
-    for length in shape:  # rows, then columns; the two transposes cancel
-        valid = _resize_valid_rows(valid, length, radius).T
-    return np.ascontiguousarray(valid)
-
-
-def _resize_valid_rows(valid: np.ndarray, height: int, radius: int) -> np.ndarray:
-    if height == len(valid):
-        return valid
-    # The window of each new row, as in precompute_coeffs of Pillow's Resample.c.
-    scale = len(valid) / height
-    centers, support = (np.arange(height) + 0.5) * scale, radius * max(scale, 1)
-    starts = (centers - support + 0.5).astype(int).clip(0)
-    stops = (centers + support + 0.5).astype(int)
-    return np.array(
-        [valid[start:stop].all(axis=0) for start, stop in zip(starts, stops, strict=True)]
-    )
-
-
-def _choose_filter(old: tuple[int, ...], new: tuple[int, int]) -> tuple[Image.Resampling, int]:
-    """Pillow's filter for this change of shape, and its radius in pixels."""
-    enlarges = new[0] > old[0] or new[1] > old[1]
-    return (Image.Resampling.BICUBIC, 2) if enlarges else (Image.Resampling.BILINEAR, 1)

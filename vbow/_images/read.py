@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
+from vbow._compute.resample import resize, resize_valid
 from vbow._images.decode import decode_image, decode_path
 from vbow._images.options import ReadOptions
 from vbow._images.pixels import (
@@ -15,8 +16,6 @@ from vbow._images.pixels import (
     check_pixel_count,
     check_values,
     fill_masked,
-    resize,
-    resize_valid,
     split_mask,
     to_pixels,
 )

@@ -6,9 +6,9 @@ import numpy as np
 
 from vbow._bags.sequence import Bags
 from vbow._compute.nearest import distances_to_words
+from vbow._compute.resample import resize
 from vbow._extract.base import ImageSource
 from vbow._extract.patches import PatchExtractor, PatchSource
-from vbow._images.pixels import resize
 from vbow.plot._drawing import first_source, grey_or_rgb, picture_of, rescale, sides_of
 from vbow.plot._models import Branch
 
