@@ -136,11 +136,15 @@ def _run(code, **environment):
     )[0]
 
 
-def start_up(_):
+def import_time(_):
+    """Both sides load bytecode, as installed packages do. The first round writes it."""
     listing = [sys.executable, "-c", "import sys, vbow; print(*sys.modules)"]
     loaded = subprocess.check_output(listing, text=True).split()
     modules = [name for name in loaded if re.fullmatch(r"sklearn\.[a-z]\w*", name)]
-    rounds = [(_run("import vbow"), _run(f"import {', '.join(modules)}")) for _ in range(7)]
+    statements = "import vbow", f"import {', '.join(modules)}"
+    with tempfile.TemporaryDirectory() as cache:
+        caching = {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
+        rounds = [[_run(statement, **caching) for statement in statements] for _ in range(9)]
     ours, theirs = np.min(rounds, axis=0)
     report(
         "`import vbow`",
@@ -148,6 +152,9 @@ def start_up(_):
         f"its scikit-learn modules: {duration(theirs)}",
         f"{ours / theirs:.2f}x as long",
     )
+
+
+def cold_start(_):
     for preset in ("fast", "accurate"):
         job = (
             "import vbow; X, _, y, _ = vbow.datasets.load_textures(); "
@@ -162,4 +169,4 @@ def start_up(_):
 
 
 if __name__ == "__main__":
-    main(many_files, huge_image, ctrl_c, two_cores, one_image, start_up)
+    main(many_files, huge_image, ctrl_c, two_cores, one_image, import_time, cold_start)

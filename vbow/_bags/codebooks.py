@@ -1,17 +1,14 @@
 """Fitted vocabularies as frozen plain values, which bags carry to the encoder."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from vbow._compute.kd_forest import ForestSearch
-from vbow._compute.mixture import Posteriors
-from vbow._compute.nearest import Search
-from vbow._compute.screened import exact_search
-from vbow._compute.sliding import SlidingSearch
-from vbow._compute.two_level import TwoLevelSearch
+from vbow import _compute
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +19,7 @@ class Vocabulary:
     error: float
 
     @cached_property
-    def search(self) -> Search:
+    def search(self) -> _compute.nearest.Search:
         """Maps descriptors (n, d) and a number k to their k best words, (n, k)."""
         raise NotImplementedError
 
@@ -35,13 +32,13 @@ class ExactCodebook(Vocabulary):
     basis: np.ndarray | None
 
     @cached_property
-    def search(self) -> Search:
-        return exact_search(self.centres, self.basis)
+    def search(self) -> _compute.nearest.Search:
+        return _compute.screened.exact_search(self.centres, self.basis)
 
     @cached_property
-    def sliding_search(self) -> SlidingSearch:
+    def sliding_search(self) -> _compute.sliding.SlidingSearch:
         """For words that are square grey patches."""
-        return SlidingSearch(self.centres, round(self.centres.shape[1] ** 0.5))
+        return _compute.sliding.SlidingSearch(self.centres, round(self.centres.shape[1] ** 0.5))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +48,8 @@ class ForestCodebook(Vocabulary):
     n_checks: int
 
     @cached_property
-    def search(self) -> Search:
-        return ForestSearch(self.centres, self.splits, self.cuts, self.n_checks)
+    def search(self) -> _compute.nearest.Search:
+        return _compute.kd_forest.ForestSearch(self.centres, self.splits, self.cuts, self.n_checks)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +59,10 @@ class TwoLevelCodebook(Vocabulary):
     n_probes: int
 
     @cached_property
-    def search(self) -> Search:
-        return TwoLevelSearch(self.centres, self.cells, self.basis, self.n_probes)
+    def search(self) -> _compute.nearest.Search:
+        return _compute.two_level.TwoLevelSearch(
+            self.centres, self.cells, self.basis, self.n_probes
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,5 +73,5 @@ class Mixture(Vocabulary):
     variances: np.ndarray
 
     @cached_property
-    def search(self) -> Posteriors:
-        return Posteriors(self.weights, self.centres, self.variances)
+    def search(self) -> _compute.mixture.Posteriors:
+        return _compute.mixture.Posteriors(self.weights, self.centres, self.variances)

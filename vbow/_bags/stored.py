@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from vbow import _compute
 from vbow._bags.bag import Bag
 from vbow._bags.blocks import Block, Places, Source, block_length
-from vbow._compute.scans import is_bounded
 from vbow._compute.threads import spans
 
 _MAX_MAGNITUDE = np.float32(1e15)  # squared distances stay within float32
@@ -33,7 +33,7 @@ class StoredBlock(Block):
     def descriptors(self) -> np.ndarray:
         with np.errstate(over="ignore"):
             values = np.require(self.array[self.rows], np.float32, ["C", "A", "E"])
-        if not is_bounded(values.reshape(-1), _MAX_MAGNITUDE):
+        if not _compute.scans.is_bounded(values.reshape(-1), _MAX_MAGNITUDE):
             raise ValueError(
                 f"Its descriptors hold NaN, infinity or values beyond {_MAX_MAGNITUDE:g}. Drop or "
                 "replace those rows."

@@ -8,11 +8,11 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, assert_all_finite, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from vbow import _compute
 from vbow._base import Estimator
 from vbow._checks import check_flag, check_real
 from vbow._classify.matrices import Matrix, as_rows, check_matrix
 from vbow._compute.threads import spans
-from vbow._compute.weighting import add_rows_by_class
 
 _BLOCK_VALUES = 2**19  # of dense input widened to float64 at a time, in cache
 
@@ -118,7 +118,7 @@ class MultinomialLogBayes(ClassifierMixin, Estimator):
 
         class_count = np.bincount(indices, weights, len(classes))
         feature_count = np.zeros((len(classes), X.shape[1]))
-        add_rows_by_class(*as_rows(X), indices, weights, feature_count)
+        _compute.weighting.add_rows_by_class(*as_rows(X), indices, weights, feature_count)
         if new_classes is None:
             class_count += self.class_count_
             feature_count += self.feature_count_

@@ -7,19 +7,13 @@ from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
+from vbow import _compute
 from vbow._base import Estimator
 from vbow._checks import check_choice, check_output_size, check_real
 from vbow._classify.matrices import Matrix, check_matrix
-from vbow._compute import histogram_kernels
 from vbow._compute.threads import spans
 from vbow._parallel import count_threads
 
-_TERMS = {
-    "intersection": histogram_kernels.MINIMUM,
-    "chi2": histogram_kernels.HALF_HARMONIC_MEAN,
-    "hellinger": histogram_kernels.GEOMETRIC_MEAN,
-    "linear": histogram_kernels.PRODUCT,
-}
 _TOO_LARGE = (
     "Use fewer images at a time, or AdditiveChi2Sampler and LinearSVC, which need no kernel."
 )
@@ -96,7 +90,7 @@ class HistogramKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
         return self._finish(values)
 
     def _keep(self, X: Any) -> Matrix:
-        check_choice("kernel", self.kernel, _TERMS)
+        check_choice("kernel", self.kernel, _compute.histogram_kernels.TERMS)
         count_threads(self.n_jobs)
         if self.gamma != "scale":
             self.gamma_ = check_real('gamma, if not "scale",', self.gamma, positive=True)
@@ -112,13 +106,13 @@ class HistogramKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
         Y = self.X_fit_
         check_output_size((X.shape[0], Y.shape[0]), Y.dtype, _TOO_LARGE)
         X = X.astype(Y.dtype, copy=False)
-        job = _TERMS[self.kernel], symmetric, count_threads(self.n_jobs)
+        job = _compute.histogram_kernels.TERMS[self.kernel], symmetric, count_threads(self.n_jobs)
         if sparse.issparse(Y):
             X = X if sparse.issparse(X) else sparse.csr_array(X)
-            values = histogram_kernels.sparse_kernel(X, Y, *job)
+            values = _compute.histogram_kernels.sparse_kernel(X, Y, *job)
         else:
             X = X.toarray() if sparse.issparse(X) else X
-            values = histogram_kernels.dense_kernel(X, Y, *job)
+            values = _compute.histogram_kernels.dense_kernel(X, Y, *job)
         if self.kernel == "chi2":
             _to_chi2_distances(values, _row_sums(X), self.row_sums_)
             if symmetric:

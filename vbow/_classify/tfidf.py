@@ -8,10 +8,10 @@ from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
+from vbow import _compute
 from vbow._base import Estimator
 from vbow._checks import check_choice
 from vbow._classify.matrices import Matrix, as_rows, check_matrix
-from vbow._compute.weighting import count_occurrences, weigh_rows
 
 # Each makes a new array, and keeps zero at zero. "frequency" then divides by the row's total.
 _TERM_FREQUENCIES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -86,7 +86,7 @@ class TfidfTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         X = check_matrix(self, X, reset=True)
         n_images, n_words = X.shape
         if sparse.issparse(X):
-            n_holding = count_occurrences(X.data, X.indices, n_words)
+            n_holding = _compute.weighting.count_occurrences(X.data, X.indices, n_words)
         else:
             n_holding = np.count_nonzero(X, axis=0)
         if self.idf == "smooth":
@@ -99,8 +99,10 @@ class TfidfTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         counts, columns, starts = as_rows(X)
         values = _TERM_FREQUENCIES[self.tf](counts)
         if self.tf == "frequency":
-            weigh_rows(values, columns, starts, np.ones_like(self.idf_), _NORMS["l1"])
-        weigh_rows(values, columns, starts, self.idf_, _NORMS[self.norm])
+            _compute.weighting.weigh_rows(
+                values, columns, starts, np.ones_like(self.idf_), _NORMS["l1"]
+            )
+        _compute.weighting.weigh_rows(values, columns, starts, self.idf_, _NORMS[self.norm])
         if sparse.issparse(X):
             return type(X)((values, X.indices.copy(), X.indptr.copy()), shape=X.shape)
         return values.reshape(X.shape)

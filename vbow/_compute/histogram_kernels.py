@@ -12,6 +12,12 @@ from vbow._compute.jit import inline, kernel
 from vbow._compute.threads import checkpoint, spans, thread_map
 
 MINIMUM, HALF_HARMONIC_MEAN, GEOMETRIC_MEAN, PRODUCT = range(4)
+TERMS = {
+    "intersection": MINIMUM,
+    "chi2": HALF_HARMONIC_MEAN,
+    "hellinger": GEOMETRIC_MEAN,
+    "linear": PRODUCT,
+}
 
 _TILE_ROWS, _BLAS_TILE_ROWS, _SPARSE_TILE_ROWS = 256, 1024, 16
 _COLUMNS_A_CALL = 2048  # bounds the temporaries, and the wait after Ctrl-C

@@ -110,7 +110,7 @@ def _choose_seeds(
     scores = np.empty((n_trials + ROWS, len(panels) * LANES), np.float32)
     for word in range(n_words):
         multiply_rows(rows, trials, panels, scores)
-        best, best_total = 0, np.inf
+        best, best_total = 0, INFINITY
         for trial in range(n_trials):
             total, norm = np.float32(0), norms[trials[trial]]
             for i in range(len(rows)):

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from vbow import _compute
 from vbow._bags.blocks import Block
 from vbow._bags.codebooks import Vocabulary
 from vbow._checks import check_choice, check_flag, check_integer
-from vbow._compute.pooling import llc_weights, pool_weights, soft_weights
 from vbow._encode.base import Coder, Encoder
 from vbow._encode.normalize import divide, signed_power, unit_length
 from vbow._encode.pyramid import Pyramid
@@ -42,14 +42,14 @@ class HistogramCoder(Coder):
         x, centres = block.descriptors(), self.vocabulary.centres
         words = self.vocabulary.search(x, min(self.n_neighbors, len(centres)))
         if self.assignment == "llc":
-            return words, llc_weights(x, centres, words)
-        return words, soft_weights(
+            return words, _compute.pooling.llc_weights(x, centres, words)
+        return words, _compute.pooling.soft_weights(
             x, centres, words, _SHARPNESS / max(self.vocabulary.error, 1e-30)
         )
 
     def pool(self, block: Block, cells: np.ndarray) -> np.ndarray:
         totals = np.zeros((self.pyramid.n_cells, len(self.vocabulary.centres)))
-        pool_weights(*self.shares(block), cells, self.pooling == "max", totals)
+        _compute.pooling.pool_weights(*self.shares(block), cells, self.pooling == "max", totals)
         return totals
 
     def merge(self, totals: np.ndarray, more: np.ndarray) -> None:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from vbow import _compute
 from vbow._bags.blocks import Block
 from vbow._checks import check_integer
-from vbow._compute.grid import grid_cells
 
 _MAX_LEVELS = 12
 
@@ -62,4 +62,4 @@ class Pyramid:
             return np.zeros((len(block), 1), np.int32)
         positions = block.positions(f"{step} with a pyramid")
         height, width = block.image_shape
-        return grid_cells(positions, float(height), float(width), self.grids)
+        return _compute.grid.grid_cells(positions, float(height), float(width), self.grids)

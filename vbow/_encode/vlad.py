@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from vbow import _compute
 from vbow._bags.blocks import Block
 from vbow._bags.codebooks import Vocabulary
 from vbow._checks import check_flag, check_real
-from vbow._compute.pooling import add_residuals
 from vbow._encode.base import Coder, Encoder
 from vbow._encode.normalize import join_cells, signed_power, unit_length
 from vbow._encode.pyramid import Pyramid
@@ -23,7 +23,7 @@ class VladCoder(Coder):
     def pool(self, block: Block, cells: np.ndarray) -> np.ndarray:
         x, centres = block.descriptors(), self.vocabulary.centres
         totals = np.zeros((self.pyramid.n_cells, *centres.shape), np.float32)
-        add_residuals(x, centres, self.vocabulary.search(x), cells, totals)
+        _compute.pooling.add_residuals(x, centres, self.vocabulary.search(x), cells, totals)
         return totals
 
     def finish(self, totals: np.ndarray) -> np.ndarray:

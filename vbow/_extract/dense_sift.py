@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vbow import _compute
 from vbow._checks import check_flag, check_integer
-from vbow._compute import dense_sift
 from vbow._extract.base import Extractor
 from vbow._extract.grid import GridSource, check_scales
 from vbow._images.read import ReadOptions
@@ -17,7 +17,7 @@ class DenseSiftSource(GridSource):
     root: bool
 
     def channel_width(self) -> int:
-        return dense_sift.WIDTH
+        return _compute.dense_sift.WIDTH
 
     def prepare(self, pixels: np.ndarray) -> np.ndarray:
         planes = pixels.transpose(2, 0, 1)
@@ -28,14 +28,14 @@ class DenseSiftSource(GridSource):
         return np.ascontiguousarray(planes)
 
     def compute(self, pixels: np.ndarray, corners: np.ndarray) -> np.ndarray:
-        return dense_sift.describe(pixels, corners, self.size, self.root)
+        return _compute.dense_sift.describe(pixels, corners, self.size, self.root)
 
     def centre(self) -> float:
-        return float(dense_sift.cell_centres(self.size).mean())
+        return float(_compute.dense_sift.cell_centres(self.size).mean())
 
     def margin(self) -> int:
-        first, *_, last = dense_sift.cell_centres(self.size)
-        return int(dense_sift.reach(self.size) + 1 - min(first, self.size - 1 - last))
+        first, *_, last = _compute.dense_sift.cell_centres(self.size)
+        return int(_compute.dense_sift.reach(self.size) + 1 - min(first, self.size - 1 - last))
 
     def describe(self) -> str:
         return f"dense {'Root' if self.root else ''}SIFT of {self.size}x{self.size} patches"

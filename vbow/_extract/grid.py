@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from vbow import _compute
 from vbow._bags.blocks import Block, Places, block_length
 from vbow._bags.codebooks import Vocabulary
 from vbow._checks import check_real
-from vbow._compute.grid import grid_points, shift_and_scale
-from vbow._compute.resample import resize, resize_valid
-from vbow._compute.scans import is_constant
 from vbow._extract.base import ImageSource
 from vbow._images.pixels import check_pixel_count
 from vbow._images.read import Picture
@@ -71,7 +69,7 @@ class GridSource(ImageSource):
         n_channels = self.n_channels or picture.pixels.shape[2]
         shape, width = picture.pixels.shape[:2], n_channels * self.channel_width()
         blocks: list[Block] = []
-        if not is_constant(picture.pixels, _BLANK):
+        if not _compute.scans.is_constant(picture.pixels, _BLANK):
             for scale in self.scales:
                 blocks += self._cut(picture, scale, width)
         if blocks:
@@ -85,7 +83,7 @@ class GridSource(ImageSource):
         if min(shape) < self.size:
             return
         check_pixel_count(*shape)
-        pixels = resize(picture.pixels, shape)
+        pixels = _compute.resample.resize(picture.pixels, shape)
         if pixels.shape[2] == 1 and self.n_channels == 3:
             pixels = np.concatenate([pixels] * 3, axis=2)
         pixels = self.prepare(pixels)
@@ -93,7 +91,9 @@ class GridSource(ImageSource):
         cols = range(0, shape[1] - self.size + 1, self.step)
         usable = None
         if picture.valid is not None:
-            usable = self._usable(resize_valid(picture.valid, shape))[: len(rows), : len(cols)]
+            usable = self._usable(_compute.resample.resize_valid(picture.valid, shape))[
+                : len(rows), : len(cols)
+            ]
         zoom = height / shape[0], width / shape[1]
         for down, across in _tiles(len(rows), len(cols), self.block_length(n_values)):
             chosen = (
@@ -143,13 +143,15 @@ class GridBlock(Block):
 
     def _corners(self) -> np.ndarray:
         chosen = np.arange(len(self), dtype=np.int32) if self.chosen is None else self.chosen
-        return grid_points(chosen, self.rows.start, self.cols.start, len(self.cols), self.cols.step)
+        return _compute.grid.grid_points(
+            chosen, self.rows.start, self.cols.start, len(self.cols), self.cols.step
+        )
 
     def descriptors(self) -> np.ndarray:
         return self.source.compute(self.pixels, self._corners())
 
     def places(self) -> Places:
-        positions = shift_and_scale(self._corners(), self.source.centre(), *self.zoom)
+        positions = _compute.grid.shift_and_scale(self._corners(), self.source.centre(), *self.zoom)
         return Places(positions, np.full(len(self), self.source.size * self.zoom[0], np.float32))
 
     def words(self, vocabulary: Vocabulary) -> np.ndarray:

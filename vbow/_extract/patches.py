@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vbow import _compute
 from vbow._bags.codebooks import ExactCodebook, Vocabulary
 from vbow._checks import check_flag, check_integer
-from vbow._compute.patches import cut_patches, standardize_rows
-from vbow._compute.sliding import UNSETTLED, SlidingSearch
 from vbow._extract.base import Extractor
 from vbow._extract.grid import GridBlock, GridSource, check_scales
 from vbow._images.read import ReadOptions
@@ -22,9 +21,9 @@ class PatchSource(GridSource):
         return self.size**2
 
     def compute(self, pixels: np.ndarray, corners: np.ndarray) -> np.ndarray:
-        patches = cut_patches(pixels, corners, self.size)
+        patches = _compute.patches.cut_patches(pixels, corners, self.size)
         if self.standardize:
-            standardize_rows(patches)
+            _compute.patches.standardize_rows(patches)
         return patches
 
     @property
@@ -41,11 +40,11 @@ class PatchSource(GridSource):
             and block.chosen is None
             and len(block)
             and isinstance(vocabulary, ExactCodebook)
-            and SlidingSearch.suits(len(vocabulary.centres), len(block.cols))
+            and _compute.sliding.SlidingSearch.suits(len(vocabulary.centres), len(block.cols))
         ):
             return None
         words = vocabulary.sliding_search(block.pixels, block.rows, block.cols)
-        if len(unsettled := (words[:, 0] == UNSETTLED).nonzero()[0]):
+        if len(unsettled := (words[:, 0] == _compute.sliding.UNSETTLED).nonzero()[0]):
             words[unsettled] = block.take(unsettled).words(vocabulary)
         return words
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vbow._compute.scans import luma
+from vbow import _compute
 from vbow._compute.threads import checkpoint, spans
 
 MAX_PIXELS = 500_000_000
@@ -76,7 +76,7 @@ def to_pixels(
         return _to_unit_scale(samples, None)
     is_plain_rgb = samples.dtype == np.uint8 and samples.shape[2:] == (3,) and not value_range
     if is_plain_rgb and not (color or keep_bands):
-        return luma(np.ascontiguousarray(samples), _WHITE[np.uint8])
+        return _compute.scans.luma(np.ascontiguousarray(samples), _WHITE[np.uint8])
 
     def convert(strip: np.ndarray) -> np.ndarray:
         if strip.ndim == 2:
@@ -89,7 +89,7 @@ def to_pixels(
             return bands[..., 0]
         if color:
             return bands
-        return bands.mean(axis=2) if keep_bands else luma(bands, np.float32(1))
+        return bands.mean(axis=2) if keep_bands else _compute.scans.luma(bands, np.float32(1))
 
     strip_height = max(1, _STRIP_VALUES // max(1, samples[:1].size))
     top = convert(samples[:strip_height])

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from vbow._compute.resample import resize, resize_valid
+from vbow import _compute
 from vbow._images.decode import decode_image, decode_path
 from vbow._images.options import ReadOptions
 from vbow._images.pixels import (
@@ -58,8 +58,8 @@ def load(image: Any, options: ReadOptions, *, color: bool) -> Picture:
     pixels = to_pixels(np.asarray(samples), options.value_range, options.keep_bands, color)
     if valid is not None:
         fill_masked(pixels, valid)
-        valid = resize_valid(valid, shape)
-    return Picture(resize(pixels, shape), valid, source_shape)
+        valid = _compute.resample.resize_valid(valid, shape)
+    return Picture(_compute.resample.resize(pixels, shape), valid, source_shape)
 
 
 def _fetch(image: Any, options: ReadOptions) -> tuple[np.ndarray, tuple[int, int]]:

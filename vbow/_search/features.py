@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vbow import _compute
 from vbow._bags.bag import Bag
 from vbow._bags.blocks import Block, join_blocks
 from vbow._bags.codebooks import Vocabulary
-from vbow._compute.products import pack
-from vbow._compute.signatures import N_BITS, sign_residuals
 
 # A stored format. Positions are (row, col) in the original image. Where the descriptors have no
 # scales or orientations, those fields are NaN.
@@ -52,7 +51,7 @@ def make_projection(width: int) -> np.ndarray:
 
     Its seed is fixed, so that indexes that share a vocabulary give the same results.
     """
-    noise = np.random.RandomState(0).standard_normal((N_BITS, width))
+    noise = np.random.RandomState(0).standard_normal((_compute.signatures.N_BITS, width))
     left, _, right = np.linalg.svd(noise, full_matrices=False)
     return np.ascontiguousarray(left @ right, np.float32)
 
@@ -67,7 +66,7 @@ class Describer:
 
     @cached_property
     def _panels(self) -> np.ndarray:
-        return pack(self.projection, np.zeros(N_BITS))
+        return _compute.products.pack(self.projection, np.zeros(_compute.signatures.N_BITS))
 
     @property
     def _n_query_words(self) -> int:
@@ -97,7 +96,7 @@ class Describer:
         # A word that is some descriptor's nearest sums only those, just as in an indexed image.
         # So an image matches its own entry perfectly.
         groups[(ranks > 0) & (counts[groups] > 0)] = -1
-        signatures, values = sign_residuals(
+        signatures, values = _compute.signatures.sign_residuals(
             x, rows, self.vocabulary.centres, words, groups, len(distinct), self._panels
         )
         if self.scoring == "tfidf":

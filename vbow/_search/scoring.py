@@ -4,16 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from vbow._compute.postings import add_weighted_counts, sum_selective_matches, sum_weighted_roots
-from vbow._compute.signatures import N_BITS
+from vbow import _compute
 from vbow._search.features import MAX_COUNT, Terms
 from vbow._search.segment import Segment
 
 Scoring = Callable[[Terms], Iterator[np.ndarray]]  # gives an array for each segment
 
-# max(u, 0)⁵ for each Hamming distance, where u is the cosine of the two vectors of signs. With the
-# usual cube, the many chance matches drown the few true ones of a cluttered query.
-_SELECTIVITY = np.maximum(1 - 2 * np.arange(N_BITS + 1, dtype=np.float32) / N_BITS, 0) ** 5
 _ROOTS = np.sqrt(np.arange(MAX_COUNT + 1, dtype=np.float32))
 _UNIT = 2**16  # logarithms are whole multiples of its inverse
 
@@ -25,12 +21,16 @@ class SelectiveMatches:
     """
 
     def __init__(self, segments: Sequence[Segment]) -> None:
+        # For each Hamming distance, u is the cosine of the two vectors of signs. With the usual
+        # cube, the many chance matches drown the few true ones of a cluttered query.
+        cosines = np.linspace(1, -1, _compute.signatures.N_BITS + 1, dtype=np.float32)
+        self.selectivity = np.maximum(cosines, 0) ** 5
         self.norms = {each: _norms(each.sizes, each.is_live) for each in segments}
 
     def __call__(self, query: Terms) -> Iterator[np.ndarray]:
         for segment, norms in self.norms.items():
-            arguments = query.words, query.values, _SELECTIVITY, len(norms)
-            sums = sum_selective_matches(*segment.lists, *arguments)
+            arguments = query.words, query.values, self.selectivity, len(norms)
+            sums = _compute.postings.sum_selective_matches(*segment.lists, *arguments)
             yield sums / (norms * np.float32(query.size**0.5))
 
 
@@ -54,7 +54,10 @@ class TfidfCosine:
         weights = (row * idf / np.sqrt(np.square(row).sum())).astype(np.float32)
         for segment, norms in self.norms.items():
             yield (
-                sum_weighted_roots(*segment.lists, query.words, weights, _ROOTS, len(norms)) / norms
+                _compute.postings.sum_weighted_roots(
+                    *segment.lists, query.words, weights, _ROOTS, len(norms)
+                )
+                / norms
             )
 
 
@@ -67,7 +70,7 @@ def _moments(segment: Segment, logs: np.ndarray) -> np.ndarray:
     known, sums = segment.memo.get("moments") or (0, np.zeros((len(segment.ids), 3), np.int64))
     changes, sums = powers - known, sums.copy()
     words = np.flatnonzero(changes[:, 0] | changes[:, 1])
-    add_weighted_counts(*segment.lists, words, changes[words], sums)
+    _compute.postings.add_weighted_counts(*segment.lists, words, changes[words], sums)
     segment.memo["moments"] = powers, sums
     return sums
 

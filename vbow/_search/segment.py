@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from vbow._compute.postings import count_postings, place_postings
+from vbow import _compute
 from vbow._search.features import KEYPOINT, Terms
 from vbow._search.ids import Id
 
@@ -84,7 +84,7 @@ class Segment:
         """How many live images hold each word."""
         if self.is_live.all():
             return self._lengths
-        return count_postings(self.starts, self.images, self.is_live)
+        return _compute.postings.count_postings(self.starts, self.images, self.is_live)
 
     def find(self, id_: Id) -> int | None:
         """The number of the live image with this id, if there is one."""
@@ -123,5 +123,5 @@ def _invert(
     values = np.empty((starts[-1], like.shape[1]), like.dtype)
     cursors = starts.astype(np.int64)
     for run in runs:
-        place_postings(*run, cursors, images, values)
+        _compute.postings.place_postings(*run, cursors, images, values)
     return starts, images, values

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vbow._compute.matching import MAX_ZOOM, largest_consensus, mutual_matches
+from vbow import _compute
 from vbow._opencv import import_opencv
 from vbow._search.features import Query
 
@@ -54,7 +54,7 @@ class Matches:
 def verify(query: Query, keypoints: np.ndarray) -> Matches:
     """Match a query with an indexed image's keypoints, and keep what one homography explains."""
     nothing = Matches(np.empty((0, 2)), np.empty((0, 2)), None)
-    pairs = mutual_matches(
+    pairs = _compute.matching.mutual_matches(
         query.words,
         query.signatures,
         query.owners,
@@ -106,7 +106,9 @@ def _explains(transform: np.ndarray, sources: np.ndarray, factors: np.ndarray) -
     """Where a homography scales as the keypoints do. One that fits by chance tends to collapse."""
     depths = sources @ transform[2, :2] + transform[2, 2]
     excess = np.linalg.det(transform) / depths**3 / np.abs(factors) ** 2  # of area
-    return np.isnan(factors) | ((excess > MAX_ZOOM**-2) & (excess < MAX_ZOOM**2))
+    return np.isnan(factors) | (
+        (excess > _compute.matching.MAX_ZOOM**-2) & (excess < _compute.matching.MAX_ZOOM**2)
+    )
 
 
 def _plausible(
@@ -116,4 +118,6 @@ def _plausible(
     if np.isnan(factors[0]):
         return np.arange(len(here))
     points = _as_complex(here["position"]), _as_complex(there["position"])
-    return np.flatnonzero(largest_consensus(*points, factors, tolerance, _N_SEEDS))
+    return np.flatnonzero(
+        _compute.matching.largest_consensus(*points, factors, tolerance, _N_SEEDS)
+    )

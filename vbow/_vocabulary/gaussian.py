@@ -4,11 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from vbow import _compute
 from vbow._bags.codebooks import Mixture
 from vbow._checks import check_integer, check_real
-from vbow._compute import kmeans
-from vbow._compute.em import expectation_maximization
-from vbow._compute.nearest import ExhaustiveSearch
 from vbow._vocabulary.base import VocabularyLearner
 
 
@@ -74,10 +72,12 @@ class GaussianVocabulary(VocabularyLearner):
         return self._automatic_sample_size()
 
     def _fit(self, sample: np.ndarray, rng: np.random.Generator, n_threads: int) -> None:
-        start = kmeans.seed_centres(sample, self._count_words(sample), rng)
-        centres = kmeans.kmeans(sample, start, rng, n_threads)
-        centres, clusters = kmeans.without_dead_words(sample, centres, ExhaustiveSearch, n_threads)
-        *parameters, self.n_iter_ = expectation_maximization(
+        start = _compute.kmeans.seed_centres(sample, self._count_words(sample), rng)
+        centres = _compute.kmeans.kmeans(sample, start, rng, n_threads)
+        centres, clusters = _compute.kmeans.without_dead_words(
+            sample, centres, _compute.nearest.ExhaustiveSearch, n_threads
+        )
+        *parameters, self.n_iter_ = _compute.em.expectation_maximization(
             sample, centres, clusters.words, self.max_iter, self.tol, n_threads
         )
         self.weights_, self.means_, self.covariances_ = (p.astype(np.float32) for p in parameters)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from vbow import _compute
 from vbow._bags.blocks import Block, Places, Source, with_shrinkage
 from vbow._bags.sequence import Bags, check_width
 from vbow._checks import check_flag, check_integer, check_real
-from vbow._compute.products import affine, pack
 from vbow._compute.threads import spans
 from vbow._vocabulary.base import SampleLearner
 
@@ -54,7 +54,7 @@ class ProjectedBlock(Block):
     def descriptors(self) -> np.ndarray:
         if not len(self):
             return np.empty((0, self.width), np.float32)
-        projected = affine(
+        projected = _compute.products.affine(
             self.inner.descriptors(), self.source.panels, self.source.n_components, self.width
         )
         if weight := self.source.position_weight:
@@ -151,6 +151,6 @@ class DescriptorPCA(SampleLearner):
         weights, variances = self.components_.astype(np.float64), self.explained_variance_
         if self.whiten:
             weights /= np.sqrt(np.maximum(variances, _MIN_VARIANCE * variances[0] or 1))[:, None]
-        panels = pack(weights, -(weights * self.mean_).sum(axis=1))
+        panels = _compute.products.pack(weights, -(weights * self.mean_).sum(axis=1))
         source = ProjectedSource(bags.source, panels, len(weights), float(self.position_weight))
         return Bags(bags.items, source)

@@ -1,17 +1,13 @@
 """The k-means vocabulary."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
+from vbow import _compute
 from vbow._bags.codebooks import ExactCodebook, ForestCodebook, TwoLevelCodebook, Vocabulary
 from vbow._checks import check_choice, check_integer
-from vbow._compute import kmeans
-from vbow._compute.kd_forest import build_forest
-from vbow._compute.screened import choose_basis, exact_search
-from vbow._compute.two_level import TwoLevelSearch
 from vbow._vocabulary.base import VocabularyLearner
 
 
@@ -123,24 +119,27 @@ class VisualVocabulary(VocabularyLearner):
 
         algorithm = self.algorithm
         if algorithm == "auto":
-            algorithm = "exact" if len(centres) <= kmeans.MAX_EXACT_WORDS else "two_level"
-        make_search: kmeans.SearchFactory
+            algorithm = "exact" if len(centres) <= _compute.kmeans.MAX_EXACT_WORDS else "two_level"
         arrays: dict[str, Any]
         if algorithm == "two_level":
-            cells, basis = kmeans.plan_two_levels(centres, rng, n_threads)
+            cells, basis = _compute.kmeans.plan_two_levels(centres, rng, n_threads)
             arrays = {"cells": cells, "basis": basis}
-            make_search = partial(TwoLevelSearch, cells=cells, basis=basis, n_probes=self.n_probes)
-        else:
-            arrays = {"basis": choose_basis(centres, sample)}
-            make_search = partial(exact_search, basis=arrays["basis"])
+        else:  # a forest is grown last, once the words have stopped moving
+            arrays = {"basis": _compute.screened.choose_basis(centres, sample)}
+
+        def make_search(centres: np.ndarray) -> Any:
+            return self._codebook(centres, 0.0, arrays).search
+
         if keeps_init:
-            words, distances = kmeans.partition(sample, centres, make_search(centres), n_threads)
+            words, distances = _compute.kmeans.partition(
+                sample, centres, make_search(centres), n_threads
+            )
         else:
-            centres, (words, distances) = kmeans.without_dead_words(
+            centres, (words, distances) = _compute.kmeans.without_dead_words(
                 sample, centres, make_search, n_threads
             )
         if algorithm == "kd_forest":
-            splits, cuts = build_forest(centres, self.n_trees, rng)
+            splits, cuts = _compute.kd_forest.build_forest(centres, self.n_trees, rng)
             arrays = {"splits": splits, "cuts": cuts}
 
         self.cluster_centers_, self.algorithm_, self._search_arrays = centres, algorithm, arrays
@@ -153,7 +152,7 @@ class VisualVocabulary(VocabularyLearner):
         if self.clusterer is not None:
             return self._run_clusterer(sample, n_words, rng)
         if self.init is None:
-            start = kmeans.seed_centres(sample, n_words, rng)
+            start = _compute.kmeans.seed_centres(sample, n_words, rng)
         else:
             start = np.array(self.init, np.float32, order="C")
             if start.shape != (n_words, sample.shape[1]) or not np.isfinite(start).all():
@@ -162,7 +161,9 @@ class VisualVocabulary(VocabularyLearner):
                     f"{(n_words, sample.shape[1])}; got shape {start.shape}."
                 )
         n_iterations = None if self.max_iter == "auto" else int(self.max_iter)
-        return kmeans.kmeans(sample, start, rng, n_threads, self.algorithm == "exact", n_iterations)
+        return _compute.kmeans.kmeans(
+            sample, start, rng, n_threads, self.algorithm == "exact", n_iterations
+        )
 
     def _run_clusterer(
         self, sample: np.ndarray, n_words: int, rng: np.random.Generator
@@ -188,12 +189,14 @@ class VisualVocabulary(VocabularyLearner):
                 "cluster_centers_ was replaced after fit. To use centres of your own, fit "
                 "VisualVocabulary(len(centres), init=centres, max_iter=0)."
             )
-        words, arrays = (centres, self.quantization_error_), self._search_arrays
-        if self.algorithm_ == "kd_forest":
+        return self._codebook(centres, self.quantization_error_, self._search_arrays)
+
+    def _codebook(self, centres: np.ndarray, error: float, arrays: dict[str, Any]) -> Vocabulary:
+        """The kind of vocabulary that searches with `arrays`."""
+        if "splits" in arrays:
             n_checks = check_integer("n_checks", self.n_checks)
-            return ForestCodebook(*words, arrays["splits"], arrays["cuts"], n_checks)
-        if self.algorithm_ == "two_level":
-            return TwoLevelCodebook(
-                *words, arrays["cells"], arrays["basis"], check_integer("n_probes", self.n_probes)
-            )
-        return ExactCodebook(*words, arrays["basis"])
+            return ForestCodebook(centres, error, **arrays, n_checks=n_checks)
+        if "cells" in arrays:
+            n_probes = check_integer("n_probes", self.n_probes)
+            return TwoLevelCodebook(centres, error, **arrays, n_probes=n_probes)
+        return ExactCodebook(centres, error, **arrays)

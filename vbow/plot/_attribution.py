@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
+from vbow import _compute
 from vbow._bags.blocks import Block
-from vbow._compute.pooling import pool_weights
 from vbow._encode.base import Coder
 from vbow._images.pixels import check_pixel_count
 from vbow.plot._drawing import rescale, sides_of
@@ -134,7 +134,7 @@ def _paint_branch(
     by_word = coder.by_word(scores)
     totals = np.zeros_like(by_word)
     for block in blocks:
-        pool_weights(*votes(block), False, totals)
+        _compute.pooling.pool_weights(*votes(block), False, totals)
     per_vote = np.divide(by_word, totals, out=np.zeros_like(totals), where=totals > 0)
     for block in blocks:
         words, weights, cells = votes(block)

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from vbow import _compute
 from vbow._bags.sequence import Bags
-from vbow._compute.nearest import distances_to_words
-from vbow._compute.resample import resize
 from vbow._extract.base import ImageSource
 from vbow._extract.patches import PatchExtractor, PatchSource
 from vbow.plot._drawing import first_source, grey_or_rgb, picture_of, rescale, sides_of
@@ -56,7 +55,7 @@ def _nearest_crops(bags: Bags, words: np.ndarray, pictures: Any, per_side: int) 
             top, left = corners[0].round().astype(int).clip(0, np.subtract(pixels.shape[:2], 1))
             bottom, right = np.maximum(corners[1].round().astype(int), (top + 1, left + 1))
             crop = _as_described(pixels[top:bottom, left:right], first_source(bags))
-            crops[column, rank] = resize(crop, (_CROP_SIDE, _CROP_SIDE))
+            crops[column, rank] = _compute.resample.resize(crop, (_CROP_SIDE, _CROP_SIDE))
     return [mosaic(list(each.clip(0, 1)), per_side, gap=1) for each in crops]
 
 
@@ -83,7 +82,10 @@ def _best_boxes(bags: Bags, image: int, words: np.ndarray) -> tuple[np.ndarray, 
         for block in filter(len, blocks):
             x = block.descriptors()
             found = vocabulary.search(x)
-            distances, found = distances_to_words(x, vocabulary.centres, found)[:, 0], found[:, 0]
+            distances, found = (
+                _compute.nearest.distances_to_words(x, vocabulary.centres, found)[:, 0],
+                found[:, 0],
+            )
             np.minimum.at(best, found, distances.astype(np.float64))
             winners = np.flatnonzero(distances == best[found])
             centres = block.positions("Showing a word's crops")[winners]

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
+from vbow import _compute
 from vbow._bags.blocks import Block
 from vbow._bags.sequence import Bags
 from vbow._checks import check_integer
-from vbow._compute.directions import principal_directions
 from vbow.plot._drawing import BLUE, add_colour_bar, axes, panel_size, picture_of, show, sides_of
 from vbow.plot._models import choose_branch
 from vbow.plot._thumbnails import has_patch_words, mosaic, thumbnails
@@ -98,7 +98,9 @@ def word_map(
     show(ax, pixels.mean(axis=2), shape, cmap="gray", vmin=0, vmax=1)
     ax.set_title("Word at each place")
     if blocks:
-        direction = principal_directions(centres[:: 1 + len(centres) // 500], 1).sum(axis=0)
+        direction = _compute.directions.principal_directions(
+            centres[:: 1 + len(centres) // 500], 1
+        ).sum(axis=0)
         order = (centres @ direction * np.copysign(1, direction.sum())).argsort()
         nearest = _nearest_descriptors(blocks)
         ranks = np.ma.array(order.argsort()[found[nearest]], mask=nearest < 0)
