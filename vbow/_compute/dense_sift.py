@@ -20,9 +20,9 @@ _CLIP = np.float32(0.2)
 _FLAT = np.float32(1e-5)  # a weaker mean gradient than this is rounding error
 
 
-def cell_centres(size: int) -> np.ndarray:
+def cell_centres(size: int) -> list[int]:
     """The pixel on which each of the 4 cells is centred, from the patch's corner."""
-    return (2 * np.arange(4) + 1) * size // 8
+    return [(2 * cell + 1) * size // 8 for cell in range(4)]
 
 
 def reach(size: int) -> int:
@@ -38,7 +38,8 @@ def _windows(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     from_middle = offsets + side * (np.arange(4)[:, np.newaxis] - 1.5)
     gaussian = np.exp(-0.5 * np.square(from_middle / (2 * side))).mean(axis=1)
     weights = np.repeat(np.outer(gaussian, gaussian), _BINS)
-    return cell_centres(size), (taps / taps.sum()).astype(np.float32), weights.astype(np.float32)
+    centres = np.array(cell_centres(size))
+    return centres, (taps / taps.sum()).astype(np.float32), weights.astype(np.float32)
 
 
 @inline

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from vbow._compute.jit import kernel
+from vbow._compute.jit import brief_kernel
 
 
-@kernel
+@brief_kernel
 def grid_points(indices: np.ndarray, top: int, left: int, n_cols: int, step: int) -> np.ndarray:
     """The (row, col) of ascending raster `indices` on a grid that starts at (top, left)."""
     points = np.empty((len(indices), 2), np.int32)
@@ -18,7 +18,7 @@ def grid_points(indices: np.ndarray, top: int, left: int, n_cols: int, step: int
     return points
 
 
-@kernel
+@brief_kernel
 def shift_and_scale(points: np.ndarray, shift: float, down: float, across: float) -> np.ndarray:
     """Pixel coordinates `points + shift` of a resized image, in the image it was resized from."""
     positions = np.empty((len(points), 2), np.float32)
@@ -28,7 +28,7 @@ def shift_and_scale(points: np.ndarray, shift: float, down: float, across: float
     return positions
 
 
-@kernel
+@brief_kernel
 def grid_cells(positions: np.ndarray, height: float, width: float, grids: np.ndarray) -> np.ndarray:
     """The cell of each position in each (rows, cols) grid, numbered on through all grids."""
     cells = np.empty((len(positions), len(grids)), np.int32)
@@ -41,3 +41,13 @@ def grid_cells(positions: np.ndarray, height: float, width: float, grids: np.nda
             cells[i, grid] = first + row * n_cols + col
         first += n_rows * n_cols
     return cells
+
+
+@brief_kernel
+def append_positions(
+    descriptors: np.ndarray, positions: np.ndarray, height: float, width: float, weight: float
+) -> None:
+    """Fill the last two columns with `weight` times positions from -0.5 to 0.5 across the image."""
+    for i in range(len(descriptors)):
+        descriptors[i, -2] = (positions[i, 0] - (height - 1) / 2) * (weight / height)
+        descriptors[i, -1] = (positions[i, 1] - (width - 1) / 2) * (weight / width)

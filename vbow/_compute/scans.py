@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vbow._compute.jit import kernel
+from vbow._compute.jit import brief_kernel, kernel
 
 _RED, _BLUE = np.float32(0.2125), np.float32(0.0721)  # Rec. 709; green has the rest
 
@@ -21,7 +21,7 @@ def luma(rgb: np.ndarray, white: np.float32) -> np.ndarray:
     return grey
 
 
-@kernel
+@brief_kernel
 def is_constant(pixels: np.ndarray, tolerance: float) -> bool:
     """Whether all (H, W, C) pixels are within `tolerance` of the first."""
     for row in range(pixels.shape[0]):

@@ -31,7 +31,7 @@ class DenseSiftSource(GridSource):
         return _compute.dense_sift.describe(pixels, corners, self.size, self.root)
 
     def centre(self) -> float:
-        return float(_compute.dense_sift.cell_centres(self.size).mean())
+        return sum(_compute.dense_sift.cell_centres(self.size)) / 4
 
     def margin(self) -> int:
         first, *_, last = _compute.dense_sift.cell_centres(self.size)

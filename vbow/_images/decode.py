@@ -15,6 +15,7 @@ from vbow._images.options import ReadOptions
 from vbow._images.pixels import MAX_PIXELS, check_pixel_count
 
 _USE_READ = "Give a function that reads it, as in ImageReader(read=tifffile.imread)."
+_READ_AHEAD = 2**16  # bytes; each read from the system makes threads pass the GIL around
 
 # EXIF orientation: (swap the axes, then step through the rows, and through the columns)
 _ORIENTATIONS = {
@@ -76,7 +77,7 @@ def decode_path(path: str, options: ReadOptions) -> Decoded:
     """Decode the file at `path`."""
     try:
         # Given a path, Pillow maps the file into memory, and then misreads a rotated TIFF.
-        with open(path, "rb") as file:
+        with open(path, "rb", buffering=_READ_AHEAD) as file:
             return _decode_file(file, options)
     except FileNotFoundError:
         raise

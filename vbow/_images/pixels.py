@@ -72,11 +72,12 @@ def to_pixels(
     """Make new float32 pixels on the 0-1 scale: (H, W), or (H, W, C) if `color` and not grey."""
     if samples.ndim == 3 and samples.shape[2] == 1:
         samples = samples[..., 0]
-    if samples.ndim == 2 and value_range is None:  # one pass, with no temporaries
-        return _to_unit_scale(samples, None)
-    is_plain_rgb = samples.dtype == np.uint8 and samples.shape[2:] == (3,) and not value_range
-    if is_plain_rgb and not (color or keep_bands):
-        return _compute.scans.luma(np.ascontiguousarray(samples), _WHITE[np.uint8])
+    is_rgb = samples.shape[2:] == (3,) and not keep_bands
+    if value_range is None:  # the usual images take one pass, with no temporaries
+        if samples.ndim == 2 or (is_rgb and color):
+            return _to_unit_scale(samples, None)
+        if is_rgb and samples.dtype == np.uint8:
+            return _compute.scans.luma(np.ascontiguousarray(samples), _WHITE[np.uint8])
 
     def convert(strip: np.ndarray) -> np.ndarray:
         if strip.ndim == 2:

@@ -59,8 +59,9 @@ class ProjectedBlock(Block):
         )
         if weight := self.source.position_weight:
             positions = self.positions("DescriptorPCA with a position_weight")
-            for axis, side in enumerate(self.image_shape):
-                projected[:, axis - 2] = (positions[:, axis] - (side - 1) / 2) * (weight / side)
+            _compute.grid.append_positions(
+                projected, positions, *map(float, self.image_shape), weight
+            )
         return projected
 
     def places(self) -> Places:
