@@ -85,7 +85,7 @@ class Items:
 
     def __getstate__(self) -> dict[str, Any]:
         # Pipeline(memory=) keys its cache on the pickle, which must change when a file does.
-        return {**vars(self), "stamps": [_stamp(value) for value in self.values]}
+        return {**vars(self), "stamps": [file_stamp(value) for value in self.values]}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({name: value for name, value in state.items() if name != "stamps"})
@@ -105,7 +105,8 @@ def is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-def _stamp(value: Any) -> tuple[int, int] | None:
+def file_stamp(value: Any) -> tuple[int, int] | None:
+    """What changes when the file at a path does."""
     if not (is_path(value) and os.path.exists(value)):
         return None
     status = os.stat(value)

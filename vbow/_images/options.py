@@ -2,21 +2,25 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from vbow._checks import check_flag, check_integer
+from vbow._images.reduced import ReducedPhotos
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """The checked parameters of `read_image`, as plain values."""
+    """The checked parameters of `read_image`, and the photos that they have shrunk so far."""
 
     max_side: int | None = None
     min_side: int | None = None
     value_range: tuple[float, float] | None = None
     keep_bands: bool = False
     read: Callable[[str], Any] | None = None
+    reduced: ReducedPhotos = field(
+        default_factory=ReducedPhotos, init=False, compare=False, repr=False
+    )
 
     def __post_init__(self) -> None:
         for name in ("max_side", "min_side"):

@@ -65,9 +65,10 @@ def load(image: Any, options: ReadOptions, *, color: bool) -> Picture:
 def _fetch(image: Any, options: ReadOptions) -> tuple[np.ndarray, tuple[int, int]]:
     """The upright samples of `image`, perhaps decoded at reduced size, and its full shape."""
     if isinstance(image, str | os.PathLike):
+        path = os.fsdecode(image)
         if options.read is None:
-            return decode_path(os.fsdecode(image), options)
-        image = _call_reader(options.read, os.fsdecode(image))
+            return options.reduced.get(path, lambda: decode_path(path, options))
+        image = _call_reader(options.read, path)
     if isinstance(image, Image.Image):
         return decode_image(image, options)
     samples = np.asanyarray(image)
