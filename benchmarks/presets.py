@@ -1,17 +1,20 @@
 """The presets' accuracy, time and memory, and "fast" glued from VLFeat and scikit-learn."""
 
 import pickle
+import tempfile
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 from harness import compare, duration, in_fresh_process, main, peak_megabytes, report, timed
 from patches import recipe
+from PIL import ExifTags, Image
 from scenes import pyramid_recipe, score
 from sklearn.base import clone
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 from sklearn.metrics import balanced_accuracy_score
-from splits import caltech101, scene15, ten_classes
+from splits import Split, caltech101, scene15, ten_classes
 
 from vbow import DenseSiftExtractor, classifier_pipeline
 
@@ -49,6 +52,56 @@ def fast(data):
 
 def accurate(data):
     _report_preset(data, '"accurate"')
+
+
+def _fit_and_score(name, split):
+    seconds, accuracy, peak, _ = in_fresh_process(_run, MODELS[name], split)
+    return f"{accuracy:.1%} in {duration(seconds)}, peak {peak / 1e3:.1f} GB"
+
+
+def _crops(paths, labels, n_each):
+    """32 x 32 crops of three scenes' images, which are shrunk to 48 x 48 first."""
+    rng, chosen = np.random.default_rng(0), np.isin(labels, np.unique(labels)[:3])
+    crops = [
+        np.asarray(Image.open(path).convert("L").resize((48, 48)))[top : top + 32, left : left + 32]
+        for path in paths[chosen]
+        for top, left in rng.integers(17, size=(n_each, 2))
+    ]
+    return np.stack(crops), labels[chosen].repeat(n_each)
+
+
+def thousands_a_class(data):
+    split = scene15(data)
+    split = Split(*_crops(*split[:2], 20), *_crops(*split[2:], 1))
+    report('"fast", 2,000 images of 32x32 a class', _fit_and_score('"fast"', split))
+
+
+def _as_phone_photos(paths, folder):
+    """Enlarged to 12 megapixels, given grain, and stored on their side with an EXIF orientation."""
+    exif, files = Image.Exif(), [Path(folder, "_".join(Path(path).parts[-2:])) for path in paths]
+    exif[ExifTags.Base.Orientation] = 6
+    grain = np.random.default_rng(0).integers(0, 10, 4100 * 3000 * 3, np.uint8)
+    for path, file in zip(paths, files, strict=True):
+        image = Image.open(path).convert("RGB").rotate(90, expand=True)
+        zoom = (12e6 / (image.width * image.height)) ** 0.5
+        pixels = np.asarray(image.resize((int(image.width * zoom), int(image.height * zoom))))
+        pixels = np.minimum(pixels, 245) + grain[: pixels.size].reshape(pixels.shape)
+        Image.fromarray(pixels).save(file, quality=92, exif=exif)
+    return files
+
+
+def phone_photos(data):
+    """Five training images a class."""
+    split = ten_classes(data)
+    split = Split(
+        split.train[::10], split.train_labels[::10], split.test[::2], split.test_labels[::2]
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        train, test = (_as_phone_photos(paths, folder) for paths in (split.train, split.test))
+        for name in ('"fast"', '"accurate"'):
+            report(f"{name}, 100 small photos", _fit_and_score(name, split))
+            large = split._replace(train=train, test=test)
+            report(f"{name}, the same as 12-megapixel files", _fit_and_score(name, large))
 
 
 class GluedBranch:
@@ -169,4 +222,4 @@ def plot(data):
 
 
 if __name__ == "__main__":
-    main(fast, accurate, glued, plot)
+    main(fast, glued, accurate, thousands_a_class, phone_photos, plot)

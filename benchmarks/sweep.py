@@ -179,6 +179,45 @@ def own_descriptors(_):
         race(f"{name}: transform", encode, "faiss", counter(vocabulary.cluster_centers_), X)
 
 
+def largest_vocabulary(data):
+    """Exact search on both sides. `vocabularies.py` compares the approximate ones."""
+    X = [bag.descriptors for bag in DenseSiftExtractor().transform(photos(data, 30))]
+    centres = peers.draw(np.unique(np.concatenate(X[2:]), axis=0), 65_536)
+    vocabulary = VisualVocabulary(65_536, algorithm="exact", init=centres, max_iter=0)
+    model = make_pipeline(vocabulary, BowHistogram()).fit([centres[:1000]])
+    race(
+        "SIFT, 65,536 words, exact",
+        lambda: model.transform(X[:2]),
+        "faiss",
+        counter(centres),
+        X[:2],
+    )
+
+
+def layouts(data):
+    images, scales = photos(data, 30), (1.0, 0.7, 0.5, 0.35)
+    vocabulary = VisualVocabulary(256, max_descriptors=10_000, random_state=0)
+    model = make_pipeline(DenseSiftExtractor(scales=scales), vocabulary, BowHistogram(pyramid=3))
+    index = peers.flat_index(model.fit(images)[1].cluster_centers_)
+
+    def pyramid(image):
+        x, positions = peers.vlfeat_root_sift(read(image), scales)
+        words = index.search(x, 1)[1][:, 0]
+        return [np.bincount(256 * peers.cells_of(positions, n, n) + words) for n in (1, 2, 4)]
+
+    encode = partial(model.transform, images)
+    race("Dense SIFT, four scales, three levels", encode, "VLFeat and faiss", pyramid, images)
+
+    with tempfile.TemporaryDirectory() as folder:
+        files = [Path(folder, f"{i}.npy") for i in range(len(images))]
+        for file, bag in zip(files, DenseSiftExtractor().transform(images), strict=True):
+            np.save(file, bag.descriptors)
+        model = make_pipeline(vbow.FunctionExtractor(np.load), vocabulary, BowHistogram())
+        count = counter(model.fit(files)[1].cluster_centers_)
+        encode = partial(model.transform, files)
+        race("Files of SIFT, 256 words", encode, "faiss", lambda f: count(np.load(f)), files)
+
+
 def encoders(data):
     X = [bag.descriptors for bag in DenseSiftExtractor().transform(photos(data, 30))]
     vocabulary = VisualVocabulary(512, max_descriptors=20_000, random_state=0).fit(X)
@@ -275,10 +314,21 @@ def plots(data):
         (vbow.plot.evidence, model, paths[0]),
         (vbow.plot.matches, index, paths[0]),
     ):
+        draw(*arguments)
         seconds = best_time(lambda d=draw, a=arguments: d(*a).figure.canvas.draw(), repeats=3)
         report(f"`plot.{draw.__name__}`", duration(seconds))
         pyplot.close("all")
 
 
 if __name__ == "__main__":
-    main(patch_options, inputs, sift_options, own_descriptors, encoders, keypoints, plots)
+    main(
+        patch_options,
+        inputs,
+        sift_options,
+        own_descriptors,
+        largest_vocabulary,
+        layouts,
+        encoders,
+        keypoints,
+        plots,
+    )

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from vbow._images.folders import is_note, is_picture, list_visible, portable_name, walk_files
-from vbow._images.read import ReadOptions, load
+from vbow._images.options import ReadOptions
+from vbow._images.read import load
 
 __all__ = ["fetch_caltech101", "load_folder", "load_textures"]
 

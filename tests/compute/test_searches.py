@@ -6,6 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.distance import cdist
 
 from tests.helpers import CAMERA, assert_nearest
+from vbow._compute.directions import principal_directions
 from vbow._compute.kd_forest import ForestSearch, build_forest
 from vbow._compute.kmeans import plan_two_levels
 from vbow._compute.nearest import ExhaustiveSearch
@@ -126,3 +127,30 @@ def test_sliding_search_settles_most_patches_of_a_photo(size):
     assert settled.mean() > 0.9
     x = patches_of(PIXELS[100 : 159 + size, 150 : 349 + size], size)
     assert_nearest(x[settled], centres, words[settled])
+
+
+def test_sliding_search_gives_up_on_noise():
+    pixels = np.random.default_rng(0).random((100, 100), "f")
+    x = patches_of(pixels, 11)
+    words = SlidingSearch(x[::81].copy(), 11)(pixels, range(90), range(90))
+    settled = words[:, 0] != UNSETTLED
+    assert 0 < settled.mean() < 0.5
+    assert_nearest(x[settled], x[::81], words[settled])
+
+
+@pytest.mark.parametrize("scale", [1e-12, 1, 1e14])
+def test_principal_directions_hold_nearly_the_most_variance(scale):
+    points = photo_patches(300, 11, 0).astype(np.float64)
+    directions = principal_directions(points * scale, 15)
+    np.testing.assert_allclose(directions @ directions.T, np.eye(15), atol=1e-6)
+    offsets = points - points.mean(axis=0)
+    least_rest = np.square(np.linalg.svd(offsets, compute_uv=False)[15:]).sum()
+    assert np.square(offsets - offsets @ directions.T @ directions).sum() < 1.05 * least_rest
+
+
+@given(st.integers(1, 6), st.integers(1, 30), st.integers(0, 99))
+def test_few_points_give_orthonormal_directions_that_span_them(n, width, seed):
+    points = np.random.default_rng(seed).integers(0, 3, (n, width)).astype(np.float32)
+    directions, offsets = principal_directions(points, 15), points - points.mean(axis=0)
+    np.testing.assert_allclose(directions @ directions.T, np.eye(len(directions)), atol=1e-5)
+    np.testing.assert_allclose(offsets @ directions.T @ directions, offsets, atol=1e-4)

@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import ExifTags, Image, ImageOps
 
 from vbow._images.decode import decode_path
-from vbow._images.read import ReadOptions, load, read_image
+from vbow._images.options import ReadOptions
+from vbow._images.read import load, read_image
 
 RGB = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
 GREY = RGB[..., 0]

@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from skimage import color, util
 
-from vbow._images.read import ReadOptions, load, read_image
+from vbow._images.options import ReadOptions
+from vbow._images.read import load, read_image
 
 
 def grey(image, **options):

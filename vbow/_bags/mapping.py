@@ -43,14 +43,12 @@ def _map_images(
     n_processes = count_processes(n_jobs)
     n_workers = n_processes or count_threads(n_jobs)
     n_threads = 1 if n_processes else max(1, n_workers // max(len(bags), 1))
-    done = n_slow = 0
-    if not n_processes and len(bags) >= 100 * n_workers:
+    done, start = 0, time.perf_counter()
+    if not n_processes and len(bags) >= 50 * n_workers:
         # Threads would spend tiny images waiting for the GIL, so stay on this one while they last.
-        while done < len(bags) and n_slow < 2:
-            start = time.perf_counter()
-            result = _map_image(function, bags, done, 1, arguments[done])
-            done, n_slow = done + 1, n_slow + 1 if time.perf_counter() - start > _QUICK else 0
-            yield result
+        while done < len(bags) and time.perf_counter() - start < _QUICK * (done + 10):
+            yield _map_image(function, bags, done, 1, arguments[done])
+            done += 1
     positions, arguments = np.arange(done, len(bags)), arguments[done:]
     size = min(-(-len(bags) // (8 * n_workers)), _PROCESS_BATCH if n_processes else _THREAD_BATCH)
     tasks = [

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
         resample,
         scans,
         screened,
+        seeding,
         signatures,
         sliding,
         two_level,

@@ -19,8 +19,8 @@ def grid_points(indices: np.ndarray, top: int, left: int, n_cols: int, step: int
 
 
 @brief_kernel
-def shift_and_scale(points: np.ndarray, shift: float, down: float, across: float) -> np.ndarray:
-    """Pixel coordinates `points + shift` of a resized image, in the image it was resized from."""
+def rescale(points: np.ndarray, down: float, across: float, shift: float) -> np.ndarray:
+    """Where the pixel coordinates `points + shift` lie once their image is zoomed."""
     positions = np.empty((len(points), 2), np.float32)
     for i in range(len(points)):
         positions[i, 0] = (points[i, 0] + shift + 0.5) * down - 0.5

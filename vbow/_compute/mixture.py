@@ -1,21 +1,19 @@
 """The posteriors of a Gaussian mixture with diagonal covariances, and their moments."""
 
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
 from vbow._compute.jit import inline, kernel
-from vbow._compute.nearest import least_scores
+from vbow._compute.nearest import LinearSearch
 from vbow._compute.products import (
     ROWS,
     affine,
     blank_panel,
     copy_values,
     multiply_rows,
-    pack,
     transpose_rows,
 )
 from vbow._compute.vectors import (
@@ -180,14 +178,10 @@ class Posteriors:
         self.origin = np.average(means, axis=0, weights=weights).astype(np.float32)
         offsets, variances = means.astype(np.float64) - self.origin, variances.astype(np.float64)
         constants = (offsets**2 / variances + np.log(2 * np.pi * variances)).sum(axis=1) / 2
-        terms = np.c_[-offsets / variances, 0.5 / variances, constants - np.log(weights)]
-        self.terms = np.ascontiguousarray(terms, np.float32)
+        slopes = np.c_[-offsets / variances, 0.5 / variances]
+        self.costs = LinearSearch(slopes, constants - np.log(weights))
         self.means = np.zeros((n_words, width + -width % (2 * LANES)), np.float32)
         self.means[:, :width] = means
-
-    @cached_property
-    def panels(self) -> np.ndarray:
-        return pack(self.terms[:, :-1], self.terms[:, -1], padding=np.inf)
 
     def _features(self, x: np.ndarray) -> np.ndarray:
         z = x - self.origin
@@ -195,12 +189,12 @@ class Posteriors:
 
     def __call__(self, x: np.ndarray, k: int = 1) -> np.ndarray:
         """The k most probable words of each descriptor."""
-        return least_scores(self._features(x), self.panels, k)
+        return self.costs(self._features(x), k)
 
     def probabilities(self, x: np.ndarray) -> np.ndarray:
         """Every word's posterior, of shape (n, n_words)."""
         n_words = len(self.means)
-        return softmax(-affine(self._features(x), self.panels, n_words, n_words), axis=1)
+        return softmax(-affine(self._features(x), self.costs.panels, n_words, n_words), axis=1)
 
     def moments(
         self, x: np.ndarray, cells: np.ndarray, n_cells: int, cutoff: float
@@ -213,6 +207,7 @@ class Posteriors:
         masses = np.zeros((n_cells, len(self.means)), np.float32)
         moments = np.zeros((n_cells, 2, *self.means.shape), np.float32)
         order = np.lexsort(cells.T) if n_cells > 1 else np.arange(len(x))
-        model = self.means, self.origin, self.terms, np.float32(-np.log(max(cutoff, _MIN_CUTOFF)))
+        negligible = np.float32(-np.log(max(cutoff, _MIN_CUTOFF)))
+        model = self.means, self.origin, self.costs.terms, negligible
         log_likelihood = _add_moments(x, order, cells, *model, masses, moments)
         return masses, moments[..., : x.shape[1]], log_likelihood

@@ -138,13 +138,6 @@ def distance_terms(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return -2 * offsets, np.einsum("ij,ij->i", offsets, centres + mean, dtype=np.float64)
 
 
-def least_scores(x: np.ndarray, panels: np.ndarray, k: int) -> np.ndarray:
-    """For each row of `x`, the k outputs of `panels` that are least."""
-    scores, words = empty_shortlists(len(x), k)
-    improve_shortlists(x, np.arange(len(x)), panels, 0, scores, words)
-    return words
-
-
 @kernel
 def _nearest_by_lanes(x: np.ndarray, terms: np.ndarray) -> np.ndarray:
     """With a descriptor in each lane, no minimum is taken across lanes, but `x` is transposed."""
@@ -158,11 +151,11 @@ def _nearest_by_lanes(x: np.ndarray, terms: np.ndarray) -> np.ndarray:
     return words[: len(x)]
 
 
-class ExhaustiveSearch:
-    """Score every word."""
+class LinearSearch:
+    """Score every word as x·weights + bias. The least score is the best."""
 
-    def __init__(self, centres: np.ndarray) -> None:
-        self.terms = np.ascontiguousarray(np.column_stack(distance_terms(centres)), np.float32)
+    def __init__(self, weights: np.ndarray, bias: np.ndarray) -> None:
+        self.terms = np.ascontiguousarray(np.column_stack([weights, bias]), np.float32)
 
     @cached_property
     def panels(self) -> np.ndarray:
@@ -171,4 +164,13 @@ class ExhaustiveSearch:
     def __call__(self, x: np.ndarray, k: int = 1) -> np.ndarray:
         if k == 1 and x.shape[1] <= _FEW_VALUES and len(self.terms) <= _FEW_WORDS:
             return _nearest_by_lanes(x, self.terms).astype(np.int32)[:, np.newaxis]
-        return least_scores(x, self.panels, k)
+        scores, words = empty_shortlists(len(x), k)
+        improve_shortlists(x, np.arange(len(x)), self.panels, 0, scores, words)
+        return words
+
+
+class ExhaustiveSearch(LinearSearch):
+    """Score every word by its distance."""
+
+    def __init__(self, centres: np.ndarray) -> None:
+        super().__init__(*distance_terms(centres))

@@ -101,7 +101,7 @@ def _settle(
     pixels: np.ndarray,
     top: int,
     left: int,
-    row_step: int,
+    step: int,
     cosines: np.ndarray,
     weights: np.ndarray,
     terms: np.ndarray,
@@ -109,16 +109,23 @@ def _settle(
     brightnesses: np.ndarray,
     leeway: float,
     words: np.ndarray,
-) -> None:
-    """Fill `words` for the patches from (top, left) on."""
+) -> int:
+    """Fill `words` for the patches from (top, left) on, and return how many rows were done.
+
+    It stops early on an image, such as noise, whose patches are quicker to cut out and search.
+    """
     (n_rows, n_cols), size = words.shape, len(cosines)
     columns = np.zeros((_FREQUENCIES + 1, n_cols + size - 1 + LANES), np.float32)
     parts, patches = blank_panel(_NORM), blank_panel(size * size)
     scores = np.empty((len(terms) + ROWS, LANES), np.float32)
     rivals = np.empty(len(terms) + 1, np.intp)
-    first = last = 0
+    # Costs are in multiply-adds for each patch, fitted to timings.
+    allowance = (0.75 * len(terms) * size**2 + 2500) / step * -(-n_cols // LANES)
+    first = last = spent = 0
     for row in range(n_rows):
-        _project_columns(pixels, top + row * row_step, left, cosines, columns)
+        if spent > allowance * (row + 3):
+            return row
+        _project_columns(pixels, top + row * step, left, cosines, columns)
         for start in range(0, n_cols, LANES):
             col = min(start, n_cols - LANES)
             norm = _project_rows(columns, col, cosines, parts)
@@ -136,17 +143,20 @@ def _settle(
                 doubt = rest * splat(np.float32(-2) * terms[near[index], _REST])
                 upper = minimum(upper, load(scores, index * LANES) + doubt + slack)
             found = where_less(upper, second, word, splat(UNSETTLED))
+            spent += 25 * len(near)
             if lanes_less(found, splat(0)):
                 limit, count = where_less(upper, second, splat(-INFINITY), upper), 0
                 for index in range(len(near)):
                     rivals[count] = near[index]
                     count += lanes_less(load(scores, index * LANES), limit) != 0
-                _gather(pixels, top + row * row_step, left + col, size, patches)
+                _gather(pixels, top + row * step, left + col, size, patches)
                 multiply_rows(weights, rivals[:count], patches, scores)
                 word, best, second = least_in_lanes(scores, rivals[:count], ceiling)
+                spent += count * size**2
                 winner = where_less(best + slack, second, word, found)
                 found = where_less(found, splat(0), winner, found)
             store(words, row * n_cols + col, found)
+    return n_rows
 
 
 class SlidingSearch:
@@ -173,13 +183,14 @@ class SlidingSearch:
         self.leeway = float(1.5 * furthest + 1e-3 * size**2)
 
     @staticmethod
-    def suits(n_words: int, n_cols: int) -> bool:
+    def suits(n_words: int, step: int, n_cols: int) -> bool:
         """Whether it is faster than cutting the patches out, in rows of `n_cols` patches."""
-        return n_words <= 1024 and n_cols >= LANES
+        return n_words * step**2 <= 1024 and n_cols >= LANES
 
     def __call__(self, pixels: np.ndarray, rows: range, cols: range) -> np.ndarray:
         """The word of each patch whose top left corner is in `rows` x `cols`, or UNSETTLED."""
         words = np.empty((len(rows), cols[-1] + 1 - cols[0]), np.float32)
         vocabulary = self.weights, self.terms, self.order, self.brightnesses, self.leeway
-        _settle(pixels, rows.start, cols.start, rows.step, self.cosines, *vocabulary, words)
+        done = _settle(pixels, rows.start, cols.start, rows.step, self.cosines, *vocabulary, words)
+        words[done:] = UNSETTLED
         return words[:, :: cols.step].astype(np.int32).reshape(-1, 1)

@@ -10,7 +10,8 @@ import numpy as np
 from vbow._bags.blocks import Block, Source, with_shrinkage
 from vbow._bags.sequence import Bags
 from vbow._base import StatelessStep
-from vbow._images.read import Picture, ReadOptions, load
+from vbow._images.options import ReadOptions
+from vbow._images.read import Picture, load
 from vbow._images.sequence import as_images
 
 

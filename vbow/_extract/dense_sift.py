@@ -9,7 +9,7 @@ from vbow import _compute
 from vbow._checks import check_flag, check_integer
 from vbow._extract.base import Extractor
 from vbow._extract.grid import GridSource, check_scales
-from vbow._images.read import ReadOptions
+from vbow._images.options import ReadOptions
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from vbow._bags.blocks import Block, Source, with_shrinkage
 from vbow._bags.sequence import Bags
 from vbow._bags.stored import stored_blocks
 from vbow._base import StatelessStep
-from vbow._images.read import ReadOptions, load
+from vbow._images.options import ReadOptions
+from vbow._images.read import load
 from vbow._images.sequence import Images, check_not_one_image
 from vbow._lazy import Items
 

@@ -91,9 +91,8 @@ class GridSource(ImageSource):
         cols = range(0, shape[1] - self.size + 1, self.step)
         usable = None
         if picture.valid is not None:
-            usable = self._usable(_compute.resample.resize_valid(picture.valid, shape))[
-                : len(rows), : len(cols)
-            ]
+            valid = _compute.resample.resize_valid(picture.valid, shape)
+            usable = self._usable(valid)[: len(rows), : len(cols)]
         zoom = height / shape[0], width / shape[1]
         for down, across in _tiles(len(rows), len(cols), self.block_length(n_values)):
             chosen = (
@@ -151,7 +150,7 @@ class GridBlock(Block):
         return self.source.compute(self.pixels, self._corners())
 
     def places(self) -> Places:
-        positions = _compute.grid.shift_and_scale(self._corners(), self.source.centre(), *self.zoom)
+        positions = _compute.grid.rescale(self._corners(), *self.zoom, self.source.centre())
         return Places(positions, np.full(len(self), self.source.size * self.zoom[0], np.float32))
 
     def words(self, vocabulary: Vocabulary) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from vbow._checks import check_integer
 from vbow._extract.base import Extractor
 from vbow._extract.keypoints import KeypointSource
-from vbow._images.read import ReadOptions
+from vbow._images.options import ReadOptions
 
 _PATCH_SIZE = 31  # a keypoint's diameter, in the pixels of the pyramid level where it was found
 

@@ -10,7 +10,7 @@ from vbow._bags.codebooks import ExactCodebook, Vocabulary
 from vbow._checks import check_flag, check_integer
 from vbow._extract.base import Extractor
 from vbow._extract.grid import GridBlock, GridSource, check_scales
-from vbow._images.read import ReadOptions
+from vbow._images.options import ReadOptions
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,9 @@ class PatchSource(GridSource):
             and block.chosen is None
             and len(block)
             and isinstance(vocabulary, ExactCodebook)
-            and _compute.sliding.SlidingSearch.suits(len(vocabulary.centres), len(block.cols))
+            and _compute.sliding.SlidingSearch.suits(
+                len(vocabulary.centres), self.step, len(block.cols)
+            )
         ):
             return None
         words = vocabulary.sliding_search(block.pixels, block.rows, block.cols)

@@ -8,7 +8,7 @@ import numpy as np
 from vbow._checks import check_flag, check_integer, check_real
 from vbow._extract.base import Extractor
 from vbow._extract.keypoints import KeypointSource
-from vbow._images.read import ReadOptions
+from vbow._images.options import ReadOptions
 
 
 @dataclass(frozen=True)

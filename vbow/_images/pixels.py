@@ -77,7 +77,7 @@ def to_pixels(
         if samples.ndim == 2 or (is_rgb and color):
             return _to_unit_scale(samples, None)
         if is_rgb and samples.dtype == np.uint8:
-            return _compute.scans.luma(np.ascontiguousarray(samples), _WHITE[np.uint8])
+            return _compute.scans.luma(samples, _WHITE[np.uint8])
 
     def convert(strip: np.ndarray) -> np.ndarray:
         if strip.ndim == 2:

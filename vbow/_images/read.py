@@ -11,7 +11,6 @@ from vbow import _compute
 from vbow._images.decode import decode_image, decode_path
 from vbow._images.options import ReadOptions
 from vbow._images.pixels import (
-    MAX_PIXELS,
     check_layout,
     check_pixel_count,
     check_values,
@@ -19,8 +18,6 @@ from vbow._images.pixels import (
     split_mask,
     to_pixels,
 )
-
-__all__ = ["MAX_PIXELS", "Picture", "ReadOptions", "load", "read_image"]
 
 
 class Picture(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from vbow._base import StatelessStep
-from vbow._images.read import ReadOptions
+from vbow._images.options import ReadOptions
 from vbow._images.sequence import Images, as_images
 
 

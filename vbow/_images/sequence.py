@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from vbow._images.read import ReadOptions, load
+from vbow._images.options import ReadOptions
+from vbow._images.read import load
 from vbow._lazy import Items, LazySequence, count_of, is_path
 
 

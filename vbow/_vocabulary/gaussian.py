@@ -72,7 +72,7 @@ class GaussianVocabulary(VocabularyLearner):
         return self._automatic_sample_size()
 
     def _fit(self, sample: np.ndarray, rng: np.random.Generator, n_threads: int) -> None:
-        start = _compute.kmeans.seed_centres(sample, self._count_words(sample), rng)
+        start = _compute.seeding.seed_centres(sample, self._count_words(sample), rng)
         centres = _compute.kmeans.kmeans(sample, start, rng, n_threads)
         centres, clusters = _compute.kmeans.without_dead_words(
             sample, centres, _compute.nearest.ExhaustiveSearch, n_threads

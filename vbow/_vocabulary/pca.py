@@ -134,8 +134,7 @@ class DescriptorPCA(SampleLearner):
                 f"Cannot find {n_components} components in {n} descriptors of {width} values. "
                 "Lower n_components, or give more images."
             )
-        mean = sample.mean(axis=0, dtype=np.float64).astype(np.float32)
-        sample -= mean
+        mean = _compute.scans.subtract_mean(sample)
         scatter = np.zeros((width, width))
         for rows in spans(n, 8192):
             scatter += sample[rows].T @ sample[rows]

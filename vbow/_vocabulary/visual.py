@@ -152,7 +152,7 @@ class VisualVocabulary(VocabularyLearner):
         if self.clusterer is not None:
             return self._run_clusterer(sample, n_words, rng)
         if self.init is None:
-            start = _compute.kmeans.seed_centres(sample, n_words, rng)
+            start = _compute.seeding.seed_centres(sample, n_words, rng)
         else:
             start = np.array(self.init, np.float32, order="C")
             if start.shape != (n_words, sample.shape[1]) or not np.isfinite(start).all():

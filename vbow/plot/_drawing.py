@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from vbow import _compute
 from vbow._bags.sequence import Bags
 from vbow._bags.stored import StoredSource
-from vbow._images.read import ReadOptions, load
+from vbow._images.options import ReadOptions
+from vbow._images.read import load
 
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 BLUE, ORANGE = "#0072B2", "#E69F00"  # from Okabe and Ito's palette for colour-blind readers
@@ -86,7 +88,9 @@ def add_colour_bar(ax: Any, mappable: Any, label: str, **options: Any) -> Any:
 
 def rescale(positions: np.ndarray, old_shape: Any, new_shape: Any) -> np.ndarray:
     """Pixel coordinates in an image of one shape, for the same image resized to another."""
-    return (positions + 0.5) * np.divide(new_shape[:2], old_shape[:2]) - 0.5
+    points = positions.astype(np.float32).reshape(-1, 2)
+    zoom = np.divide(new_shape[:2], old_shape[:2])
+    return _compute.grid.rescale(points, *zoom, 0.0).reshape(positions.shape)
 
 
 def sides_of(scales: np.ndarray | None, n_descriptors: int, shape: Any) -> np.ndarray:

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from vbow._search.index import ImageIndex
-from vbow._search.verification import Matches
+from vbow._search.verification import NO_MATCHES
 from vbow.plot._drawing import AS_TYPED, ORANGE, new_figure, picture_of, rescale, show
 
 _MAX_LINES = 40
-_NO_MATCHES = Matches(np.empty((0, 2)), np.empty((0, 2)), None)
 
 
 def matches(
@@ -39,7 +38,7 @@ def matches(
     left, left_shape = picture_of(bags, 0, picture)
     shown = [_result_picture(bags, id_, pictures) for _, id_ in results]
     has_positions = bags._blocks(0)[0].places().positions is not None
-    found = [index.match(query, id_) if has_positions else _NO_MATCHES for _, id_ in results]
+    found = [index.match(query, id_) if has_positions else NO_MATCHES for _, id_ in results]
     figure = new_figure(8, 3.1 * max(len(results), 1))
     if not results:
         ax = figure.add_subplot(title="No results")
