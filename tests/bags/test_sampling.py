@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import vbow
 from tests.helpers import CAMERA
 from vbow import BowHistogram, PatchExtractor, VisualVocabulary
 from vbow._bags.sampling import sample_descriptors
@@ -61,3 +62,16 @@ def test_memory_follows_the_sample_cap(kind, tmp_path):
     tracemalloc.stop()
     assert counts.sum() == 100 * 2000
     assert peak < 10e6  # the data is 51 MB as float32
+
+
+def test_the_sample_does_not_share_memory_with_what_a_loader_returns():
+    buffer = np.empty((20, 2), np.float32)
+
+    def load_into_buffer(number):
+        buffer[:] = number
+        return buffer
+
+    bags = vbow.FunctionExtractor(load_into_buffer).transform(list(range(30)))
+    assert vbow.DescriptorPCA(1, n_jobs=1).fit(bags).mean_.tolist() == [14.5, 14.5]
+    vbow.DescriptorPCA(1).fit([buffer])
+    assert (buffer == 29).all()

@@ -39,13 +39,13 @@ def test_vlad(n_words, width, power, intra_norm):
     assert_allclose(undo_power(row, power), undo_power(expected, power), atol=1e-5)
 
 
-@given(st.integers(1, 20), st.integers(1, 35), POWERS)
-def test_fisher(n_words, width, power):
+@given(st.integers(1, 20), st.integers(1, 35), POWERS, st.integers(1, 300))
+def test_fisher(n_words, width, power, n):
     rng = np.random.default_rng(width)
     mixture = GaussianVocabulary(n_words, max_iter=2, random_state=0).fit(
         [rng.normal(size=(600, width))]
     )
-    x, weights = rng.normal(0.2, 1.1, (50, 1, width)), mixture.weights_[:, None]
+    x, weights = rng.normal(0.2, 1.1, (n, 1, width)), mixture.weights_[:, None]
     densities = norm.logpdf(x, mixture.means_, np.sqrt(mixture.covariances_)).sum(axis=2)
     posteriors = softmax(densities + np.log(mixture.weights_), axis=1)[..., None]
     z = (x - mixture.means_) / np.sqrt(mixture.covariances_)

@@ -6,6 +6,7 @@ from PIL import Image
 
 from vbow import ImageReader, classifier_pipeline, read_image
 from vbow._images import read, reduced
+from vbow._images.options import ReadOptions
 
 
 def save_photo(path, seed, side=700):
@@ -44,11 +45,11 @@ def test_a_kept_photo_reads_as_a_fresh_one_until_its_file_changes(photos):
     assert_array_equal(images[0], read_image(photos[0], max_side=350))
 
 
-def test_memory_is_bounded(photos, decodings, monkeypatch):
+def test_memory_is_bounded_and_mostly_for_photos_read_twice(photos, decodings, monkeypatch):
     monkeypatch.setattr(reduced, "MAX_BYTES", 2 * 350 * 350 * 3)
     images = ImageReader(max_side=350).transform(photos)
-    list(images), list(images)
-    assert decodings == [str(path) for path in photos + photos[2:]]
+    list(images), list(images), list(images)
+    assert decodings == [str(path) for path in photos + photos + photos[2:]]
 
 
 def test_images_of_full_size_are_not_kept(photos, decodings):
@@ -62,3 +63,10 @@ def test_reading_leaves_the_cache_key_alone(photos):
     before = joblib.hash(images)
     list(images)
     assert joblib.hash(images) == before
+
+
+def test_options_that_an_earlier_version_left_in_a_pipeline_cache_still_read(photos):
+    options = ReadOptions.__new__(ReadOptions)
+    names = "min_side", "value_range", "read"
+    vars(options).update(dict.fromkeys(names), max_side=350, keep_bands=False)
+    assert read.load(photos[0], options, color=False).pixels.shape == (350, 350)

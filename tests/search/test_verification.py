@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -75,6 +76,17 @@ def test_the_inliers_are_the_keypoints_that_moved_together(angle, zoom, has_fram
     np.testing.assert_allclose(
         apply(matches.transform, positions[:50]), image.positions[:50], atol=0.1
     )
+
+
+@pytest.mark.parametrize("squeeze", [(0.4, 0.4), (1, -1)])
+def test_a_transform_that_collapses_or_mirrors_the_keypoints_does_not_verify(squeeze):
+    rng = np.random.default_rng(0)
+    image = replace(random_bag(rng), positions=rng.uniform(0, 4, (80, 2)))
+    image.positions[0] = 300  # the tolerance follows the extent, so the others all fit
+    query = replace(image, positions=500 + image.positions / squeeze)
+    index = ImageIndex(VisualVocabulary(8, random_state=0)).fit([image])
+    assert len(index.match(image, 0)) == 80
+    assert len(index.match(query, 0)) == 0
 
 
 def test_verification_prefers_the_right_layout_to_the_right_words():

@@ -95,7 +95,7 @@ def stack_rows(parts: Iterable[np.ndarray], shape: tuple[int, int]) -> np.ndarra
     """Concatenate float32 `parts` without holding them all at once."""
     whole, start = np.empty(shape, np.float32), 0
     for part in parts:
-        if part.shape == shape and part.flags.owndata:
+        if part.shape == shape and part.flags.owndata:  # so never a view of the user's array
             return part
         whole[start : start + len(part)] = part
         start += len(part)

@@ -1,8 +1,8 @@
 """Run a function over the blocks of every image, in parallel."""
 
-import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -43,10 +43,10 @@ def _map_images(
     n_processes = count_processes(n_jobs)
     n_workers = n_processes or count_threads(n_jobs)
     n_threads = 1 if n_processes else max(1, n_workers // max(len(bags), 1))
-    done, start = 0, time.perf_counter()
+    done, start = 0, perf_counter()
     if not n_processes and len(bags) >= 50 * n_workers:
         # Threads would spend tiny images waiting for the GIL, so stay on this one while they last.
-        while done < len(bags) and time.perf_counter() - start < _QUICK * (done + 10):
+        while done < len(bags) and perf_counter() - start < _QUICK * (done + 10):
             yield _map_image(function, bags, done, 1, arguments[done])
             done += 1
     positions, arguments = np.arange(done, len(bags)), arguments[done:]

@@ -20,20 +20,19 @@ def sample_descriptors(
     """
     seed, priority = int(rng.integers(2**63)), rng.permutation(len(bags))
     available = np.full(len(bags), size)
-    drawn: dict[int, list[np.ndarray]] = {}
+    drawn: dict[int, np.ndarray] = {}
     taken, width = np.zeros(len(bags), int), None
     while len(todo := np.flatnonzero((shares := even_shares(available, size, priority)) > taken)):
         orders = [(int(shares[image]), (seed, int(image))) for image in todo]
-        for image, (count, parts) in zip(
+        for image, (count, rows) in zip(
             todo.tolist(), map_images(step, _draw, bags[todo], orders), strict=True
         ):
-            available[image], taken[image] = count, sum(map(len, parts))
-            if parts:
+            available[image], taken[image] = count, len(rows)
+            if len(rows):
                 with bags.items.naming_errors(image):
-                    width = check_same_width(parts[0].shape[1], width)
-                drawn[image] = parts
-    in_order = (part for image in sorted(drawn) for part in drawn.pop(image))
-    return stack_rows(in_order, (taken.sum(), width or 0))
+                    width = check_same_width(rows.shape[1], width)
+                drawn[image] = rows
+    return stack_rows(map(drawn.pop, sorted(drawn)), (taken.sum(), width or 0))
 
 
 def even_shares(available: np.ndarray, total: int, priority: np.ndarray) -> np.ndarray:
@@ -50,17 +49,19 @@ def even_shares(available: np.ndarray, total: int, priority: np.ndarray) -> np.n
 
 def _draw(
     blocks: Sequence[Block], n_threads: int, order: tuple[int, tuple[int, int]]
-) -> tuple[int, list[np.ndarray]]:
-    """The number of descriptors in an image, and the draw from them, block by block."""
+) -> tuple[int, np.ndarray]:
+    """The number of descriptors in an image, and the draw from them."""
     share, seed = order
     starts = np.cumsum([0, *map(len, blocks)])
     count = int(starts[-1])
-    if share >= count:
-        return count, [block.descriptors() for block in blocks if len(block)]
-    chosen = np.sort(np.random.default_rng(seed).choice(count, share, False, shuffle=False))
-    cuts = chosen.searchsorted(starts).tolist()
-    return count, [
-        block.take(chosen[first:last] - start).descriptors()
-        for block, start, first, last in zip(blocks, starts, cuts, cuts[1:], strict=False)
-        if first < last
-    ]
+    if share < count:
+        chosen = np.sort(np.random.default_rng(seed).choice(count, share, False, shuffle=False))
+        cuts = chosen.searchsorted(starts).tolist()
+        blocks = [
+            block.take(chosen[first:last] - start)
+            for block, start, first, last in zip(blocks, starts, cuts, cuts[1:], strict=False)
+            if first < last
+        ]
+    parts = [block.descriptors() for block in blocks if len(block)]
+    # A copy, since a view would keep the user's whole array or file open, and change with it.
+    return count, np.concatenate(parts) if parts else np.empty((0, 0), np.float32)

@@ -30,7 +30,7 @@ from vbow._compute.vectors import (
 )
 
 _CHUNK = 128  # descriptors that are scored before their moments are added up
-_MAX_COST = 1e30  # a descriptor so far away that its costs overflow belongs equally to all words
+_MAX_COST = 3e38  # a descriptor so far away that its costs overflow belongs equally to all words
 _MIN_CUTOFF = 1e-8  # a smaller posterior vanishes in float32
 _TAYLOR = tuple((-1 / 32) ** n / math.factorial(n) for n in range(5, -1, -1))
 

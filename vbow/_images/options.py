@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from vbow._checks import check_flag, check_integer
@@ -18,9 +19,6 @@ class ReadOptions:
     value_range: tuple[float, float] | None = None
     keep_bands: bool = False
     read: Callable[[str], Any] | None = None
-    reduced: ReducedPhotos = field(
-        default_factory=ReducedPhotos, init=False, compare=False, repr=False
-    )
 
     def __post_init__(self) -> None:
         for name in ("max_side", "min_side"):
@@ -35,6 +33,13 @@ class ReadOptions:
         check_flag("keep_bands", self.keep_bands)
         if self.read is not None and not callable(self.read):
             raise ValueError(f"read must be a function of a path, or None; got {self.read!r}.")
+
+    @cached_property
+    def reduced(self) -> ReducedPhotos:
+        return ReducedPhotos()
+
+    def __getstate__(self) -> dict[str, Any]:  # pixels belong in no cache key or worker's task
+        return {name: value for name, value in vars(self).items() if name != "reduced"}
 
     def fitted_shape(self, shape: tuple[int, int]) -> tuple[int, int]:
         """Scale (height, width) so that the longer side lies from `min_side` to `max_side`."""

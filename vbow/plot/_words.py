@@ -98,9 +98,8 @@ def word_map(
     show(ax, pixels.mean(axis=2), shape, cmap="gray", vmin=0, vmax=1)
     ax.set_title("Word at each place")
     if blocks:
-        direction = _compute.directions.principal_directions(
-            centres[:: 1 + len(centres) // 500], 1
-        ).sum(axis=0)
+        some = centres[:: 1 + len(centres) // 500]
+        direction = _compute.directions.principal_directions(some, 1).sum(axis=0)  # 0 for one word
         order = (centres @ direction * np.copysign(1, direction.sum())).argsort()
         nearest = _nearest_descriptors(blocks)
         ranks = np.ma.array(order.argsort()[found[nearest]], mask=nearest < 0)
