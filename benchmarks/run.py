@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 
 SCRIPTS = [
+    "presets",
     "patches",
     "vocabularies",
     "scenes",
     "encoders",
-    "presets",
     "matrices",
     "search",
     "scaling",

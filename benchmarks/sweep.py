@@ -182,15 +182,15 @@ def own_descriptors(_):
 def largest_vocabulary(data):
     """Exact search on both sides. `vocabularies.py` compares the approximate ones."""
     X = [bag.descriptors for bag in DenseSiftExtractor().transform(photos(data, 30))]
-    centres = peers.draw(np.unique(np.concatenate(X[2:]), axis=0), 65_536)
+    centres = peers.draw(np.unique(np.concatenate(X[6:]), axis=0), 65_536)
     vocabulary = VisualVocabulary(65_536, algorithm="exact", init=centres, max_iter=0)
     model = make_pipeline(vocabulary, BowHistogram()).fit([centres[:1000]])
     race(
         "SIFT, 65,536 words, exact",
-        lambda: model.transform(X[:2]),
+        lambda: model.transform(X[:6]),
         "faiss",
         counter(centres),
-        X[:2],
+        X[:6],
     )
 
 

@@ -6,9 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import vbow
 from tests.helpers import CAMERA
-from vbow import BowHistogram, PatchExtractor, VisualVocabulary
+from vbow import BowHistogram, DescriptorPCA, FunctionExtractor, PatchExtractor, VisualVocabulary
 from vbow._bags.sampling import sample_descriptors
 from vbow._bags.sequence import as_bags
 from vbow._extract.patches import PatchSource
@@ -71,7 +70,7 @@ def test_the_sample_does_not_share_memory_with_what_a_loader_returns():
         buffer[:] = number
         return buffer
 
-    bags = vbow.FunctionExtractor(load_into_buffer).transform(list(range(30)))
-    assert vbow.DescriptorPCA(1, n_jobs=1).fit(bags).mean_.tolist() == [14.5, 14.5]
-    vbow.DescriptorPCA(1).fit([buffer])
+    bags = FunctionExtractor(load_into_buffer).transform(list(range(30)))
+    assert DescriptorPCA(1, n_jobs=1).fit(bags).mean_.tolist() == [14.5, 14.5]
+    DescriptorPCA(1).fit([buffer])
     assert (buffer == 29).all()

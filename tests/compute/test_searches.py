@@ -94,6 +94,7 @@ def test_screening_is_chosen_for_photos_but_not_for_noise():
     centres, noise = photo_patches(200, 11, 0), np.random.default_rng(0).random((400, 121), "f")
     assert choose_basis(centres, photo_patches(500, 11, 1)) is not None
     assert choose_basis(noise[:200], noise[200:]) is None
+    assert choose_basis(noise[:200], noise[:200]) is None
 
 
 def test_screening_hands_over_on_unfamiliar_data():

@@ -143,12 +143,14 @@ def choose_basis(centres: np.ndarray, sample: np.ndarray) -> np.ndarray | None:
         return None
     directions = principal_directions(some_centres, sizes[-1])
     trial = np.ascontiguousarray(sample[:: -(-len(sample) // _TRIAL_ROWS)])
+    # Words are found at once. If the sample is made of them, their neighbours are the fair trial.
+    k = 2 if np.array_equal(trial, centres[ExhaustiveSearch(centres)(trial)[:, 0]]) else 1
     best, best_saving = None, 1.0
     for size in sizes:
         if size > len(directions) or _spare_measurements(centres, size) < best_saving:
             break
         search = ScreenedSearch(centres, directions[:size])
-        _, done, measured = search.screen(trial, 1)
+        _, done, measured = search.screen(trial, k)
         if (saving := search.allowance - measured / done) > best_saving:
             best, best_saving = directions[:size].copy(), saving
     return best
