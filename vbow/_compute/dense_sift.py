@@ -117,8 +117,8 @@ def _describe(
     column: int,
 ) -> None:
     centres, taps, weights = windows
-    top, row_numbers, n_rows = _number_lines(corners, 0, centres)
-    left, col_numbers, n_cols = _number_lines(corners, 1, centres)
+    top, row_numbers, n_rows = _number_lines(corners, np.intp(0), centres)
+    left, col_numbers, n_cols = _number_lines(corners, np.intp(1), centres)
     n_taps, half = len(taps), len(taps) // 2
     length = (len(col_numbers) + n_taps + 1) // 2 * 2  # two pixels fill a vector
     recent = np.empty((n_taps, length, _BINS), np.float32)  # a ring of oriented rows
@@ -173,12 +173,8 @@ def _normalize(out: np.ndarray, start: int, norm: np.float32, root: bool) -> Non
 
 @kernel
 def _describe_planes(
-    planes: np.ndarray, corners: np.ndarray, windows: Any, root: bool, out: np.ndarray
+    planes: np.ndarray, corners: np.ndarray, batch: int, windows: Any, root: bool, out: np.ndarray
 ) -> None:
-    """Describe all the corners together, or one by one if they lie too far apart to share cells."""
-    rows, cols, side = corners[:, 0], corners[:, 1], windows[0][3] + len(windows[1])
-    spanned = (rows.max() - rows.min() + side) * (cols.max() - cols.min() + side)
-    batch = 1 if 2 * len(corners) * side**2 < spanned else len(corners)
     for first in range(0, len(corners), batch):
         some, values = corners[first : first + batch], out[first : first + batch]
         for index in range(len(planes)):
@@ -186,8 +182,11 @@ def _describe_planes(
 
 
 def describe(planes: np.ndarray, corners: np.ndarray, size: int, root: bool) -> np.ndarray:
-    """The descriptors of (C, H, W) `planes` at (n, 2) `corners`, side by side: (n, 128 C)."""
+    """The descriptors of (C, H, W) `planes` at `corners` in raster order, as (n, 128 C)."""
     out = np.empty((len(corners), WIDTH * len(planes)), np.float32)
     if len(corners):
-        _describe_planes(planes, corners, _windows(size), root, out)
+        # Patches that lie too far apart to share cells, as a sample's do, go one at a time.
+        spanned = int(corners[-1, 0] - corners[0, 0] + size) * planes.shape[2]
+        batch = 1 if 3 * len(corners) * size**2 < spanned else len(corners)
+        _describe_planes(planes, corners, batch, _windows(size), root, out)
     return out

@@ -124,7 +124,7 @@ def distances_to_words(x: np.ndarray, centres: np.ndarray, words: np.ndarray) ->
     distances = np.empty(words.shape, np.float32)
     for i in range(len(words)):
         for j in range(words.shape[1]):
-            distances[i, j] = squared_distance(x, i, centres, words[i, j])
+            distances[i, j] = squared_distance(x, i, centres, np.intp(words[i, j]))
     return distances
 
 

@@ -60,7 +60,7 @@ def _search(
         count = min(_GROUP, len(x) - first)
         multiply_rows(x, rows[first : first + count], projection, parts)
         for r in range(count):
-            norm, inside = squared_distance(x, first + r, mean, 0), splat(0)
+            norm, inside = squared_distance(x, first + r, mean, np.intp(0)), splat(0)
             for dim in range(r * n_parts, (r + 1) * n_parts, LANES):
                 inside = inside + load(parts, dim) * load(parts, dim)
             rest = max(norm - lane_sum(inside), np.float32(0))

@@ -13,12 +13,15 @@ _SEEDING_WIDTH = 64
 
 @kernel
 def _choose_seeds(
-    rows: np.ndarray, norms: np.ndarray, panels: np.ndarray, draws: np.ndarray
+    rows: np.ndarray, norms: np.ndarray, panels: np.ndarray, gaps: np.ndarray, draws: np.ndarray
 ) -> np.ndarray:
-    """For each row of `draws`, try that many candidates, and keep the one that helps most."""
+    """For each row of `draws`, try that many candidates, and keep the one that helps most.
+
+    `gaps` holds each row's squared distance to the seeds so far.
+    """
     n_words, n_trials = draws.shape
     chosen, trials = np.empty(n_words, np.intp), np.zeros(n_trials, np.intp)
-    gaps, cumulative = np.full(len(rows), INFINITY), np.empty(len(rows))
+    cumulative = np.empty(len(rows))
     scores = np.empty((n_trials + ROWS, len(panels) * LANES), np.float32)
     for word in range(n_words):
         multiply_rows(rows, trials, panels, scores)
@@ -55,4 +58,5 @@ def seed_centres(sample: np.ndarray, n_words: int, rng: np.random.Generator) -> 
     if centred.shape[1] > 2 * _SEEDING_WIDTH:  # a random projection roughly keeps distances
         centred = projector(rng.standard_normal((_SEEDING_WIDTH, centred.shape[1])))(centred)
     norms = np.einsum("ij,ij->i", centred, centred)
-    return rows[_choose_seeds(centred, norms, pack(-2 * centred, norms), rng.random((n_words, 6)))]
+    panels, gaps = pack(-2 * centred, norms), np.full(len(rows), INFINITY)
+    return rows[_choose_seeds(centred, norms, panels, gaps, rng.random((n_words, 6)))]

@@ -29,6 +29,7 @@ from vbow._compute.vectors import (
 
 UNSETTLED = -1
 _FREQUENCIES = 5
+_TRIAL_VECTORS = 48  # of patches, before giving up on an image
 _MID_GREY = np.float32(0.5)
 # A patch's parts are its brightness, 14 other frequencies, the length of the rest, and 1. A word's
 # terms are -2 times its own first 16 parts, and |c|².
@@ -120,10 +121,10 @@ def _settle(
     scores = np.empty((len(terms) + ROWS, LANES), np.float32)
     rivals = np.empty(len(terms) + 1, np.intp)
     # Costs are in multiply-adds for each patch, fitted to timings.
-    allowance = (0.75 * len(terms) * size**2 + 2500) / step * -(-n_cols // LANES)
+    allowance = (0.75 * len(terms) * size**2 + 2500) / step
     first = last = spent = 0
     for row in range(n_rows):
-        if spent > allowance * (row + 3):
+        if spent > allowance * (row * -(-n_cols // LANES) + _TRIAL_VECTORS):
             return row
         _project_columns(pixels, top + row * step, left, cosines, columns)
         for start in range(0, n_cols, LANES):
