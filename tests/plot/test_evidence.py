@@ -88,7 +88,7 @@ def test_evidence_lies_on_the_class_and_nowhere_that_is_masked(name):
     (across, down, *_), _ = data = stripes(12, 48)
     model, both = MODELS[name].fit(*data), np.hstack([across, down])
     contrast = evidence_map(model, both, "down") - evidence_map(model, both, "across")
-    assert contrast[:, 48:].sum() > contrast[:, :48].sum()
+    assert contrast[:, 48:].sum() > 0 > contrast[:, :48].sum()
     masked = evidence_map(model, np.ma.array(both, mask=np.indices(both.shape)[1] >= 60))
     assert np.abs(masked[:, 66:]).sum() < 1e-3 * np.abs(masked).sum()
 
