@@ -62,9 +62,10 @@ def _fit_and_score(name, split):
 def _crops(paths, labels, n_each):
     """32 x 32 crops of three scenes' images, which are shrunk to 48 x 48 first."""
     rng, chosen = np.random.default_rng(0), np.isin(labels, np.unique(labels)[:3])
+    images = (np.asarray(Image.open(path).convert("L").resize((48, 48))) for path in paths[chosen])
     crops = [
-        np.asarray(Image.open(path).convert("L").resize((48, 48)))[top : top + 32, left : left + 32]
-        for path in paths[chosen]
+        image[top : top + 32, left : left + 32]
+        for image in images
         for top, left in rng.integers(17, size=(n_each, 2))
     ]
     return np.stack(crops), labels[chosen].repeat(n_each)

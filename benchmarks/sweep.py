@@ -38,6 +38,10 @@ def photos(data, n, mode="L"):
     return [np.asarray(Image.open(path).convert(mode)) for path in photo_paths(data, n)]
 
 
+def dense_sift(images):
+    return [bag.descriptors for bag in DenseSiftExtractor().transform(images)]
+
+
 def descriptors(n_images, n, width):
     """Rows whose variance falls off as 1 / rank in rotated axes, as embeddings' does."""
     rng = np.random.default_rng(0)
@@ -181,7 +185,7 @@ def own_descriptors(_):
 
 def largest_vocabulary(data):
     """Exact search on both sides. `vocabularies.py` compares the approximate ones."""
-    X = [bag.descriptors for bag in DenseSiftExtractor().transform(photos(data, 30))]
+    X = dense_sift(photos(data, 30))
     centres = peers.draw(np.unique(np.concatenate(X[6:]), axis=0), 65_536)
     vocabulary = VisualVocabulary(65_536, algorithm="exact", init=centres, max_iter=0)
     model = make_pipeline(vocabulary, BowHistogram()).fit([centres[:1000]])
@@ -210,8 +214,8 @@ def layouts(data):
 
     with tempfile.TemporaryDirectory() as folder:
         files = [Path(folder, f"{i}.npy") for i in range(len(images))]
-        for file, bag in zip(files, DenseSiftExtractor().transform(images), strict=True):
-            np.save(file, bag.descriptors)
+        for file, x in zip(files, dense_sift(images), strict=True):
+            np.save(file, x)
         model = make_pipeline(vbow.FunctionExtractor(np.load), vocabulary, BowHistogram())
         count = counter(model.fit(files)[1].cluster_centers_)
         encode = partial(model.transform, files)
@@ -219,7 +223,7 @@ def layouts(data):
 
 
 def encoders(data):
-    X = [bag.descriptors for bag in DenseSiftExtractor().transform(photos(data, 30))]
+    X = dense_sift(photos(data, 30))
     vocabulary = VisualVocabulary(512, max_descriptors=20_000, random_state=0).fit(X)
     centres, bags = vocabulary.cluster_centers_, vocabulary.transform(X)
     index = peers.flat_index(centres)

@@ -109,3 +109,11 @@ def test_matches_joins_the_same_places(tmp_path):
     with pytest.raises(ValueError, match="pictures="):
         plot.matches(index, data.coins(), n_results=1)
     assert plot.matches(index, data.coins(), n_results=1, pictures={7: data.coins()}).axes[0].lines
+
+
+def test_matches_of_descriptors_without_positions_have_no_lines():
+    X = list(np.random.default_rng(0).normal(size=(2, 40, 8)))
+    index = ImageIndex(VisualVocabulary(4, random_state=0)).fit(X)
+    (ax,) = plot.matches(index, X[0], n_results=1, pictures=[CAMERA] * 2, picture=CAMERA).axes
+    assert ax.get_title() == "1. 0: score 1.00, 0 verified matches"
+    assert not ax.lines

@@ -9,7 +9,7 @@ import numpy as np
 from vbow._compute.jit import kernel
 from vbow._compute.products import projector
 
-_ITERATIONS = 4
+_REFINEMENTS = 3
 
 
 @kernel
@@ -41,8 +41,8 @@ def principal_directions(points: np.ndarray, count: int) -> np.ndarray:
     offsets = (points - points.mean(axis=0, dtype=np.float64)).astype(np.float32)
     offsets /= np.abs(offsets).max() or 1  # the products below square the scale
     score, combine = projector(offsets), projector(offsets.T)
-    scores = np.random.default_rng(0).standard_normal((count, len(points)), np.float32)
-    for _ in range(_ITERATIONS):
-        directions = _orthonormalize(combine(scores)).astype(np.float32)
-        scores = score(directions)
+    start = np.random.default_rng(0).standard_normal((count, len(points)), np.float32)
+    directions = _orthonormalize(combine(start)).astype(np.float32)
+    for _ in range(_REFINEMENTS):
+        directions = _orthonormalize(combine(score(directions))).astype(np.float32)
     return directions

@@ -139,7 +139,7 @@ def _add_moments(
                 continue
             for grid in range(cells.shape[1]):
                 masses[cells[leader, grid], word] += mass
-            for dim in range(0, padded, 2 * LANES):
+            for dim in range(0, padded, 2 * LANES):  # two vectors at a time are a little faster
                 at = word * padded + dim
                 mean_a, mean_b = load(means, at), load(means, at + LANES)
                 first_a = first_b = second_a = second_b = splat(0)

@@ -115,7 +115,8 @@ def _locate(bag: Bag, shrinkage: tuple[float, float], stride: int) -> np.ndarray
     if bag.positions is None:
         return np.zeros(0, KEYPOINT)
     keypoints = np.zeros(-(-len(bag) // stride), KEYPOINT)
-    keypoints["position"] = _compute.grid.rescale(bag.positions, *shrinkage, 0.0)[::stride]
+    positions = np.ascontiguousarray(bag.positions[::stride])
+    keypoints["position"] = _compute.grid.rescale(positions, *shrinkage, 0.0)
     keypoints["log_scale"] = keypoints["orientation"] = np.nan
     if bag.scales is not None and (bag.scales > 0).all():
         keypoints["log_scale"] = np.log(bag.scales[::stride] * max(shrinkage))

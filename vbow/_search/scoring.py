@@ -53,12 +53,8 @@ class TfidfCosine:
         row = _ROOTS[query.values[:, 0]] * idf
         weights = (row * idf / np.sqrt(np.square(row).sum())).astype(np.float32)
         for segment, norms in self.norms.items():
-            yield (
-                _compute.postings.sum_weighted_roots(
-                    *segment.lists, query.words, weights, _ROOTS, len(norms)
-                )
-                / norms
-            )
+            arguments = query.words, weights, _ROOTS, len(norms)
+            yield _compute.postings.sum_weighted_roots(*segment.lists, *arguments) / norms
 
 
 def _moments(segment: Segment, logs: np.ndarray) -> np.ndarray:

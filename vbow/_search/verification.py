@@ -51,7 +51,7 @@ class Matches:
         return f"<Matches: {len(self):,} verified points>"
 
 
-NO_MATCHES = Matches(np.empty((0, 2)), np.empty((0, 2)), None)
+_NO_MATCHES = Matches(np.empty((0, 2)), np.empty((0, 2)), None)
 
 
 def verify(query: Query, keypoints: np.ndarray) -> Matches:
@@ -66,25 +66,25 @@ def verify(query: Query, keypoints: np.ndarray) -> Matches:
         _MAX_DISTANCE,
     )
     if len(pairs[0]) < _MIN_MATCHES:
-        return NO_MATCHES
+        return _NO_MATCHES
     here, there = query.keypoints.take(pairs[0]), keypoints.take(pairs[1])
     tolerance = _TOLERANCE * float(max(map(np.ptp, keypoints["position"].T)))
     factors = _factors(here, there)
     chosen = _plausible(here, there, factors, tolerance)
     if len(chosen) < _MIN_MATCHES:
-        return NO_MATCHES
+        return _NO_MATCHES
     sources, targets = (each["position"][chosen].astype(float) for each in (here, there))
     cv2 = import_opencv("Geometric verification (n_verify > 0)")
     transform, is_inlier = cv2.findHomography(
         sources, targets, cv2.USAC_FAST, tolerance, maxIters=_MAX_TRIALS
     )
     if transform is None:
-        return NO_MATCHES
+        return _NO_MATCHES
     inliers = np.flatnonzero(is_inlier[:, 0] & _explains(transform, sources, factors[chosen]))
     # A place with two orientations is two keypoints, but one piece of evidence.
     inliers = inliers[np.unique(_as_complex(targets[inliers]), return_index=True)[1]]
     if len(inliers) < _MIN_MATCHES:
-        return NO_MATCHES
+        return _NO_MATCHES
     return Matches(sources[inliers], targets[inliers], transform)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from vbow._search.index import ImageIndex
-from vbow._search.verification import NO_MATCHES
+from vbow._search.verification import verify
 from vbow.plot._drawing import AS_TYPED, ORANGE, new_figure, picture_of, rescale, show
 
 _MAX_LINES = 40
@@ -37,8 +37,8 @@ def matches(
     bags = index.words_.transform([query])
     left, left_shape = picture_of(bags, 0, picture)
     shown = [_result_picture(bags, id_, pictures) for _, id_ in results]
-    has_positions = bags._blocks(0)[0].places().positions is not None
-    found = [index.match(query, id_) if has_positions else NO_MATCHES for _, id_ in results]
+    (described,) = index._queries(bags)  # index.match would extract the query for each result
+    found = [verify(described, index._file.keypoints(id_)) for _, id_ in results]
     figure = new_figure(8, 3.1 * max(len(results), 1))
     if not results:
         ax = figure.add_subplot(title="No results")

@@ -82,10 +82,8 @@ def _best_boxes(bags: Bags, image: int, words: np.ndarray) -> tuple[np.ndarray, 
         for block in filter(len, blocks):
             x = block.descriptors()
             found = vocabulary.search(x)
-            distances, found = (
-                _compute.nearest.distances_to_words(x, vocabulary.centres, found)[:, 0],
-                found[:, 0],
-            )
+            distances = _compute.nearest.distances_to_words(x, vocabulary.centres, found)[:, 0]
+            found = found[:, 0]
             np.minimum.at(best, found, distances.astype(np.float64))
             winners = np.flatnonzero(distances == best[found])
             centres = block.positions("Showing a word's crops")[winners]
